@@ -1,0 +1,1 @@
+"""What happens: physics, tools, models, agents and runs."""

@@ -1,0 +1,1 @@
+"""Actors, who play episodes, and Evolvers, who learn from them."""

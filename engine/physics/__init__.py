@@ -1,0 +1,1 @@
+"""Rollouts: pure functions of a scene and a placement."""

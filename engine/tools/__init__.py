@@ -1,0 +1,1 @@
+"""What an Actor can do in a task."""

@@ -1,0 +1,1 @@
+"""Scenes, banks and results as terminal text."""

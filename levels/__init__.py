@@ -1,0 +1,1 @@
+"""What a puzzle is: shapes, scenes, goals and legal placements."""

@@ -1,0 +1,1 @@
+"""What has been learned: the bank, its edits, its retrieval and its files."""
