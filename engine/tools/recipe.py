@@ -1,0 +1,59 @@
+"""A recipe is a placement relative to named objects. It is data, never code."""
+
+from collections.abc import Mapping
+
+from pydantic import Field, ValidationError
+
+from engine.tools.task import WorkedOut
+from engine.tools.tool import problems_in
+from engine.values import Data, Value
+from levels.placement import Placement, why_illegal
+from levels.scene import Scene
+from levels.shapes import Point
+
+Positions = Mapping[str, Point]
+
+
+class Recipe(Value):
+    anchor: str = Field(max_length=80, description="The object that dx and dy are measured from.")
+    dx: float = Field(allow_inf_nan=False, description="To the right of the anchor's position.")
+    dy: float = Field(allow_inf_nan=False, description="Above the anchor's position.")
+    radius: float = Field(allow_inf_nan=False)
+    mirror: str = Field(
+        "",
+        max_length=80,
+        description="Empty, or an object: dx then counts towards the side that it is on.",
+    )
+
+    def place(self, positions: Positions) -> Placement:
+        x, y = positions[self.anchor]
+        flipped = bool(self.mirror) and positions[self.mirror][0] < x
+        dx = -self.dx if flipped else self.dx
+        return Placement(round(x + dx, 3), round(y + self.dy, 3), self.radius)
+
+    def in_words(self) -> str:
+        if self.mirror:
+            across = f"{'towards' if self.dx >= 0 else 'away from'} {self.mirror}"
+        else:
+            across = "right" if self.dx >= 0 else "left"
+        return (
+            f"from {self.anchor}, {abs(self.dx):g} {across} and "
+            f"{abs(self.dy):g} {'up' if self.dy >= 0 else 'down'}, radius {self.radius:g}"
+        )
+
+
+def positions_in(scene: Scene) -> Positions:
+    return {shape.name: (shape.x, shape.y) for shape in scene.objects}
+
+
+def work_out(recipe: Data, scene: Scene) -> WorkedOut:
+    try:
+        placement = Recipe.model_validate(recipe).place(positions_in(scene))
+    except ValidationError as error:
+        return WorkedOut(action=None, text=f"not a recipe ({problems_in(error)})")
+    except KeyError as missing:
+        return WorkedOut(action=None, text=f"this scene has no {missing.args[0]}")
+    numbers = ", ".join(f"{name}={value}" for name, value in placement._asdict().items())
+    if problem := why_illegal(scene, placement):
+        return WorkedOut(action=None, text=f"{numbers}, which is not legal here: {problem}")
+    return WorkedOut(action=placement._asdict(), text=numbers)

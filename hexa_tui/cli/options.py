@@ -1,0 +1,15 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+LevelName = Annotated[str, Argument(metavar="LEVEL", help="A level; see `hexa-lab levels`.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
+BankPath = Annotated[
+    Path, Argument(metavar="BANK", help="A bank file, or a run, meaning its latest bank.")
+]
+Seed = Annotated[int, Option(help="Which scene of the level.")]
+Variant = Annotated[int, Option(help="Another scene for the same seed. The paper ran 0.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON value.")]
