@@ -6,6 +6,8 @@ from levels.shapes import Shape
 
 HALF_BOX = 5.0
 INNER_WALL = 4.985
+GRAVITY = 9.8
+STEPS_PER_SECOND = 60
 
 
 @dataclass(frozen=True)

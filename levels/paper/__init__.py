@@ -1,0 +1,1 @@
+"""The eight levels of the HExA paper, seed for seed."""
