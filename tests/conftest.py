@@ -1,0 +1,56 @@
+"""No test reaches a real service: every client is pointed at a loopback port of ours."""
+
+import os
+import socket
+
+import pytest
+
+from tests.support.claude_server import KEY, ClaudeServer
+from tests.support.ollama_server import OllamaServer, is_installed
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ollama" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("ollama"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def dead_address():
+    """A port that is held but not listened on. Set here for fixtures of every scope."""
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
+        held.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{held.getsockname()[1]}"
+        for name in list(os.environ):
+            if name.startswith(("ANTHROPIC_", "OLLAMA_")):
+                patch.delenv(name)
+        patch.setenv("ANTHROPIC_BASE_URL", address)
+        patch.setenv("OLLAMA_HOST", address)
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, "127.0.0.1", prepend=",")
+        yield address
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    with ClaudeServer() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_ollama(tmp_path_factory):
+    if not is_installed():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Ollama and SmolLM2 are not installed for the tests: run .ci/install-ollama")
+    with OllamaServer(tmp_path_factory.mktemp("ollama")) as server:
+        yield server
+
+
+@pytest.fixture
+def ollama(shared_ollama, monkeypatch):
+    shared_ollama.start()  # An earlier test may have left it stopped.
+    monkeypatch.setenv("OLLAMA_HOST", shared_ollama.url)
+    return shared_ollama
