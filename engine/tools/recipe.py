@@ -20,7 +20,7 @@ class Recipe(Value):
     dy: float = Field(allow_inf_nan=False, description="Above the anchor's position.")
     radius: float = Field(allow_inf_nan=False)
     mirror: str = Field(
-        "",
+        default="",
         max_length=80,
         description="Empty, or an object: dx then counts towards the side that it is on.",
     )

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from engine.errors import InputError, LastingFault
-from hexa_tui.cli import world
+from hexa_tui.cli import banks, runs, world
 from hexa_tui.cli.output import say
 from levels.errors import LevelError
 from skills.errors import BankError
@@ -17,8 +17,9 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (world.levels, world.show, world.simulate):
+for command in (world.levels, world.show, world.simulate, runs.run, runs.resume):
     app.command()(command)
+app.add_typer(banks.app, name="bank")
 
 
 def main() -> None:

@@ -1,0 +1,96 @@
+"""The form of a model Evolver's answer: its schema, and reading edits out of it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from engine.agents.lesson import NoUsableAnswer
+from engine.models.chat import Reply
+from engine.tools.tool import problems_in
+from engine.values import Data
+from skills.bank import Bank
+from skills.edits import Edit
+from skills.entries import KINDS, Kind
+
+_CUT_SHORT = {
+    "cut": "it reached the length limit; write less.",
+    "unparsed": "it could not be parsed.",
+    "refusal": "the model refused.",
+    "context_full": "the question did not fit the model's window.",
+}
+_HEADING, _FIELD = 100, 500
+_TOKENS_AN_EDIT = 450
+
+
+class _Edit(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    op: Literal["add", "refine", "merge", "replace", "retire", "support"]
+    targets: tuple[str, ...] = ()
+    episodes: tuple[str, ...] = ()
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    skills: list[_Edit] = []
+    mistakes: list[_Edit] = []
+
+
+def answer_schema(
+    kinds: Sequence[Kind], bank: Bank, episodes: Sequence[str], reply_tokens: int
+) -> Data:
+    """It names the real ids, and bounds each length so that a small model's answer ends."""
+    most = min(max(reply_tokens // _TOKENS_AN_EDIT // len(kinds), 1), 10)
+    return _object({f"{kind}s": _list(_edit(kind, bank, episodes), most) for kind in kinds})
+
+
+def edits_in(reply: Reply, kinds: Sequence[Kind]) -> list[Edit]:
+    if reply.stop != "done":
+        raise NoUsableAnswer(_CUT_SHORT[reply.stop])
+    # A server that does not enforce the schema may let the model wrap its JSON in a fence.
+    text = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
+    try:
+        answer = _Answer.model_validate_json(text)
+    except ValidationError as error:
+        raise NoUsableAnswer(f"it is not the JSON asked for ({problems_in(error)}).") from None
+    return [_as_edit(kind, edit) for kind in kinds for edit in getattr(answer, f"{kind}s")]
+
+
+def _as_edit(kind: Kind, edit: _Edit) -> Edit:
+    # Only words are taken: scores, pins and sources are not the model's to write.
+    given = edit.model_extra or {}
+    content = {name: given[name] for name in KINDS[kind].text_fields if given.get(name)}
+    return Edit(
+        op=edit.op, kind=kind, targets=edit.targets, content=content, episodes=edit.episodes
+    )
+
+
+def _edit(kind: Kind, bank: Bank, episodes: Sequence[str]) -> Data:
+    ids = [entry.id for entry in bank.entries.values() if entry.kind == kind]
+    ops = ["add", "refine", "merge", "replace", "retire", "support"] if ids else ["add"]
+    fields: Data = {"op": _one_of(ops)}
+    if ids:
+        fields["targets"] = _list(_one_of(ids), len(ids))
+    fields["episodes"] = _list(_one_of(episodes), len(episodes)) | {"minItems": 1}
+    for name in KINDS[kind].text_fields:
+        fields[name] = {"type": "string", "maxLength": _HEADING if name == "title" else _FIELD}
+    return _object(fields)
+
+
+def _one_of(choices: Sequence[str]) -> Data:
+    return {"type": "string", "enum": list(choices)}
+
+
+def _list(item: Data, most: int) -> Data:
+    return {"type": "array", "items": item, "maxItems": most}
+
+
+def _object(fields: Data) -> Data:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }

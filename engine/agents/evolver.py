@@ -1,0 +1,92 @@
+"""A language model as the Evolver."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from engine.agents.actors import Ask
+from engine.agents.answers import answer_schema, edits_in
+from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
+from engine.agents.prompts import entry_text, prompt
+from engine.agents.transcripts import estimate_tokens, shorter_and_shorter, transcript
+from engine.models.chat import Limits, Request, UserMessage
+from engine.runs.episode import Episode
+from skills.edits import Edit
+from skills.entries import Entry, Kind, Skill
+
+ATTEMPTS = 3
+EPISODES_OF_A_SORT = 5
+MOST_INPUT = 60_000
+"""Tokens. A larger window would take more, but each round would cost more."""
+_MARGIN = 300
+
+
+def model_evolver(ask: Ask, limits: Limits) -> Evolver:
+    async def propose(lesson: Lesson) -> list[Edit]:
+        room = min(limits.window - limits.reply - _MARGIN, MOST_INPUT)
+        problem = ""
+        for _ in range(ATTEMPTS):
+            reply = await ask(_request(lesson, room, limits.reply, problem))
+            try:
+                return _checked(edits_in(reply, _kinds(lesson)), lesson)
+            except NoUsableAnswer as error:
+                problem = str(error)
+            if reply.stop == "context_full":
+                room //= 2
+        raise NoUsableAnswer(f"asked {ATTEMPTS} times; the last time, {problem}")
+
+    return propose
+
+
+def _kinds(lesson: Lesson) -> list[Kind]:
+    with_mistakes = lesson.name == "mistakes" and lesson.settings.max_mistakes > 0
+    return ["mistake", "skill"] if with_mistakes else ["skill"]
+
+
+def _checked(edits: list[Edit], lesson: Lesson) -> list[Edit]:
+    revision = lesson.revised(edits)
+    if revision.rejected and not revision.applied:
+        raise NoUsableAnswer(f"every edit was rejected ({'; '.join(revision.rejected)[:400]}).")
+    return edits
+
+
+def _request(lesson: Lesson, room: int, reply_tokens: int, problem: str) -> Request:
+    """The fullest one that fits. The bank is never shortened."""
+    settings = lesson.settings
+    system = prompt(
+        "evolver",
+        task=next(iter(lesson.tasks.values())).description,
+        room=f"{settings.max_skills} skills and {settings.max_mistakes} mistakes",
+    )
+    bank = "\n".join(_in_full(entry, lesson) for entry in lesson.bank.entries.values())
+    for episodes, detail in shorter_and_shorter(_to_read(lesson)):
+        told = "\n\n".join(transcript(each, detail, settings.reward) for each in episodes)
+        text = prompt(f"pass_{lesson.name}", bank=bank or "(empty)", episodes=told)
+        if problem:
+            text += "\n\n" + prompt("ask_again", problem=problem)
+        schema = answer_schema(_kinds(lesson), lesson.bank, [e.id for e in episodes], reply_tokens)
+        if estimate_tokens(f"{system} {text} {schema}") <= room:
+            return Request(system=system, messages=(UserMessage(text=text),), answer_schema=schema)
+    raise NoUsableAnswer(
+        "the bank and one episode do not fit the Evolver's window; raise --window, "
+        "or lower --max-skills."
+    )
+
+
+def _to_read(lesson: Lesson) -> Sequence[Episode]:
+    """The best wins and the losses by turns, so that dropping from the end keeps both sorts."""
+    wins = lesson.wins if lesson.name == "skills" else []
+    if lesson.settings.reward:
+        wins.sort(key=lambda episode: len(episode.turns))
+    pairs = zip_longest(wins[:EPISODES_OF_A_SORT], lesson.losses[:EPISODES_OF_A_SORT])
+    return [episode for pair in pairs for episode in pair if episode]
+
+
+def _in_full(entry: Entry, lesson: Lesson) -> str:
+    facts = [f"{entry.kind} {entry.id}", f"from {len(entry.sources)} episodes"]
+    if isinstance(entry, Skill) and lesson.settings.reward:
+        facts.append(f"score {entry.score:.2f}")
+    if entry.parents:
+        facts.append(f"built on {' and '.join(entry.parents)}")
+    if entry.pinned or entry.id in lesson.protected:
+        facts.append("locked")
+    return f"{entry_text(entry)}\n  ({', '.join(facts)})"

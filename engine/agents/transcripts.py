@@ -1,0 +1,66 @@
+"""Episodes as the Evolver reads them, shortened by a fixed rule until they fit its window."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from engine.models.chat import ToolCall
+from engine.runs.episode import Episode, Turn
+from engine.tools.task import LOOK
+
+_FIRST_TURNS, _LAST_TURNS = 2, 4
+_REMARK = 200
+
+
+class Detail(IntEnum):
+    FULL = 4
+    """Everything that the Actor said and was told."""
+    BRIEF = 3
+    """The start of each remark, and the first line of each result but the scene."""
+    CALLS = 2
+    """No remarks."""
+    ENDS = 1
+    """Only the first and the last turns."""
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side: many models take a token for each digit and mark."""
+    return len(re.findall(r"[A-Za-z]{1,4}|\S", text))
+
+
+def shorter_and_shorter(episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[Episode], Detail]]:
+    """First less detail, then fewer episodes, dropped from the end."""
+    for detail in Detail:
+        yield episodes, detail
+    for kept in range(len(episodes) - 1, 0, -1):
+        yield episodes[:kept], Detail.ENDS
+
+
+def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
+    heading = f"## {episode.id}: {episode.outcome} at turn {len(episode.turns)}"
+    if with_reward:
+        heading += f", reward {episode.reward}"
+    turns = [_turn_text(turn, detail) for turn in episode.turns]
+    left_out = len(turns) - _FIRST_TURNS - _LAST_TURNS
+    if detail is Detail.ENDS and left_out > 1:
+        turns[_FIRST_TURNS:-_LAST_TURNS] = [f"({left_out} turns left out)"]
+    return "\n".join([heading, *turns])
+
+
+def call_text(call: ToolCall) -> str:
+    arguments = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in call.arguments.items())
+    return f"{call.name}({', '.join(arguments)})"
+
+
+def _turn_text(turn: Turn, detail: Detail) -> str:
+    assert turn.result
+    call = call_text(turn.call) if turn.call else "no call"
+    remark, result = turn.reply.text.strip(), turn.result.text
+    if detail < Detail.FULL:
+        # Placements mean little without the scene, so that goes last.
+        is_scene = call == f"{LOOK}()" and detail > Detail.ENDS
+        call, result = call[:_REMARK], result if is_scene else turn.result.summary
+        remark = remark[:_REMARK] if detail is Detail.BRIEF else ""
+    said = f"Actor: {remark}\n   " if remark else ""
+    return f"{turn.number}. {said}{call} -> {result}"

@@ -1,0 +1,1 @@
+"""What a run's numbers say, and how sure one can be of them."""

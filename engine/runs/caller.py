@@ -1,0 +1,86 @@
+"""Calls to language models: within the budget, and again after a passing fault."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from engine.errors import InputError, LastingFault
+from engine.models.catalog import connect, has_price, is_paid
+from engine.models.chat import Limits, PassingFault, Reply, Request
+from engine.runs.budget import Budget
+from engine.runs.events import CallFailed, Recorder
+from engine.runs.settings import Settings
+
+WAITS = (0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 60)
+"""Seconds before each new attempt. A fault that outlasts them all pauses the run."""
+LONGEST_WAIT = 600
+
+Stream = Callable[[str | None, Literal["text", "thinking"], str], None]
+"""Hears a reply as it is written, with its episode, or None for the Evolver's."""
+
+
+def unheard(episode: str | None, kind: str, text: str) -> None:
+    pass
+
+
+class Caller:
+    def __init__(self, settings: Settings, budget: Budget, stream: Stream = unheard) -> None:
+        self.budget, self._stream = budget, stream
+        self.limits: dict[str, Limits] = {}
+        self._models = {
+            name: connect(name, settings.model_options) for name in settings.language_models
+        }
+        self._quiet_until = 0.0
+
+    async def check(self) -> None:
+        """Make sure, at no cost, that every model can be used."""
+        for name, model in self._models.items():
+            if is_paid(name) and not has_price(name) and self.budget.max_tokens is None:
+                raise InputError(
+                    f"The price of {name} is unknown, so --max-cost cannot hold it. "
+                    "Give --max-tokens."
+                )
+            for wait in (*WAITS[:5], None):
+                try:
+                    self.limits[name] = await model.check()
+                    break
+                except PassingFault as fault:
+                    if wait is None:
+                        raise _lasting(fault) from None
+                    await asyncio.sleep(wait)
+
+    async def ask(
+        self, name: str, episode: str | None, record: Recorder, request: Request
+    ) -> Reply:
+        model, loop = self._models[name], asyncio.get_running_loop()
+        waits = iter(WAITS)
+        while True:
+            await asyncio.sleep(self._quiet_until - loop.time())
+            async with self.budget.holding(model.ceiling(request)):
+                try:
+                    reply = await model.reply(request, partial(self._stream, episode))
+                except PassingFault as error:
+                    fault = error
+                    self.budget.spend(fault.usage)
+                else:
+                    self.budget.spend(reply.usage)
+                    return reply
+            backoff = next(waits, None)
+            # Jitter keeps episodes that failed together from trying again together.
+            wait = max(fault.wait or 0, (backoff or 0) * random.uniform(0.5, 1))
+            record(CallFailed(episode=episode, cause=str(fault), wait=wait, usage=fault.usage))
+            if backoff is None or wait > LONGEST_WAIT:
+                raise _lasting(fault)
+            # A wait that the server names is for every episode, not only this one.
+            self._quiet_until = max(self._quiet_until, loop.time() + (fault.wait or 0))
+            await asyncio.sleep(wait)
+
+    async def close(self) -> None:
+        for model in self._models.values():
+            await model.close()
+
+
+def _lasting(fault: PassingFault) -> LastingFault:
+    return LastingFault(f"{str(fault).rstrip('.')}, and that has not passed. Try again later.")

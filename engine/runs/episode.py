@@ -1,0 +1,67 @@
+"""One episode, as its events tell it."""
+
+from dataclasses import dataclass, field
+
+from engine.models.chat import FREE, Reply, ToolCall, Usage
+from engine.runs.events import (
+    ActorReplied,
+    EpisodeEnded,
+    EpisodeEvent,
+    EpisodeStarted,
+    Outcome,
+    ToolAnswered,
+)
+from engine.tools.tool import ToolResult
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    reply: Reply
+    result: ToolResult | None = None
+    """None until the reply has been answered."""
+    answer: str = ""
+    """The result as the Actor was told it."""
+
+    @property
+    def call(self) -> ToolCall | None:
+        """The one call that the turn runs."""
+        return self.reply.calls[0] if self.reply.calls and self.reply.stop == "done" else None
+
+
+@dataclass
+class Episode:
+    start: EpisodeStarted
+    turns: list[Turn] = field(default_factory=list)
+    end: EpisodeEnded | None = None
+
+    def apply(self, event: EpisodeEvent) -> None:
+        match event:
+            case ActorReplied():
+                self.turns.append(Turn(event.turn, event.reply))
+            case ToolAnswered():
+                turn = self.turns[event.turn - 1]
+                turn.result, turn.answer = event.result, event.text
+            case EpisodeEnded():
+                self.end = event
+
+    @property
+    def id(self) -> str:
+        return self.start.episode
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.end.outcome if self.end else None
+
+    @property
+    def reward(self) -> float | None:
+        """None while it goes on, and for an error."""
+        return self.end.reward if self.end else None
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [turn.result for turn in self.turns if turn.result]
+
+    @property
+    def usage(self) -> Usage:
+        return sum((turn.reply.usage for turn in self.turns), FREE)

@@ -1,0 +1,147 @@
+"""Everything that can happen in a run. A run is a list of these and nothing more."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from engine.models.chat import Reply, ToolSpec, Usage, UserMessage
+from engine.tools.tool import ToolResult
+from engine.values import Data, Value
+from skills.edits import Edit
+from skills.entries import Author
+
+Phase = Literal["warmup", "scored"]
+Outcome = Literal["won", "lost", "error"]
+PassName = Literal["skills", "mistakes"]
+
+
+class Offer(Value):
+    """A retrieved skill's recipe, and the action that it comes to in this scene."""
+
+    skill: str
+    recipe: Data
+    action: Data | None
+
+
+class EpisodeStarted(Value):
+    """Given again for the same episode, it starts that episode over."""
+
+    type: Literal["episode_started"] = "episode_started"
+    episode: str
+    seed: int
+    variant: int
+    phase: Phase
+    round: int
+    max_turns: int
+    bank: int | None = None
+    curated: bool = False
+    retrieved: tuple[str, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    system: str
+    prompt: str
+    tools: tuple[ToolSpec, ...]
+
+
+class ActorReplied(Value):
+    type: Literal["actor_replied"] = "actor_replied"
+    episode: str
+    turn: int
+    reply: Reply
+
+
+class ToolAnswered(Value):
+    type: Literal["tool_answered"] = "tool_answered"
+    episode: str
+    turn: int
+    result: ToolResult
+    text: str
+    """What the Actor is told."""
+
+
+class EpisodeEnded(Value):
+    type: Literal["episode_ended"] = "episode_ended"
+    episode: str
+    outcome: Outcome
+    turns: int
+    reward: float | None
+    error: str = ""
+
+
+class EvolutionStarted(Value):
+    type: Literal["evolution_started"] = "evolution_started"
+    round: int
+    bank: int
+    episodes: tuple[str, ...]
+    """Those that it learns from."""
+
+
+class EvolverAsked(Value):
+    type: Literal["evolver_asked"] = "evolver_asked"
+    round: int
+    name: PassName
+    number: int
+    system: str
+    message: UserMessage
+    answer_schema: Data | None = None
+
+
+class EvolverReplied(Value):
+    type: Literal["evolver_replied"] = "evolver_replied"
+    round: int
+    name: PassName
+    reply: Reply
+
+
+class EditsProposed(Value):
+    """The end of one of the Evolver's passes."""
+
+    type: Literal["edits_proposed"] = "edits_proposed"
+    round: int
+    name: PassName
+    edits: tuple[Edit, ...] = ()
+    rejected: tuple[str, ...] = ()
+    failure: str = ""
+    """Why the pass gave no answer that could be used."""
+
+
+class BankSaved(Value):
+    type: Literal["bank_saved"] = "bank_saved"
+    version: int
+    author: Author
+    changes: tuple[str, ...]
+    round: int | None = None
+    """The round whose evolution this ends."""
+
+
+class CallFailed(Value):
+    """A passing fault. The call is made again after the wait."""
+
+    type: Literal["call_failed"] = "call_failed"
+    episode: str | None
+    """None for the Evolver."""
+    cause: str
+    wait: float
+    usage: Usage
+
+
+class RunPaused(Value):
+    type: Literal["run_paused"] = "run_paused"
+    reason: str
+
+
+class RunResumed(Value):
+    type: Literal["run_resumed"] = "run_resumed"
+    changes: Data = {}
+    """Settings that hold from here on, such as a higher cost cap."""
+
+
+class RunFinished(Value):
+    type: Literal["run_finished"] = "run_finished"
+
+
+EpisodeEvent = ActorReplied | ToolAnswered | EpisodeEnded
+PassEvent = EvolverAsked | EvolverReplied | EditsProposed
+RunEvent = BankSaved | CallFailed | RunPaused | RunResumed | RunFinished
+Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | RunEvent
+
+Recorder = Callable[[Event], None]
+"""Stores an event and folds it into the state, before it returns."""

@@ -1,0 +1,150 @@
+"""A run on disk: run.toml, events.jsonl and banks/. Anyone may read it; one process writes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.physics.settings import PHYSICS_VERSION
+from engine.runs.events import ActorReplied, BankSaved, Event, EvolverReplied
+from engine.runs.log import EventLog
+from engine.runs.settings import Settings
+from engine.runs.state import RunState
+from engine.values import Value
+from skills.bank import Bank
+from skills.documents import read_toml, validated, write_toml
+from skills.files import load_bank, save_bank
+
+FORMAT = 1
+SETTINGS_FILE = "run.toml"
+
+
+class Header(Value):
+    """What run.toml holds."""
+
+    created: datetime
+    physics: int
+    versions: dict[str, str]
+    settings: Settings
+
+
+def read_header(path: Path) -> Header:
+    file = path / SETTINGS_FILE
+    if not file.is_file():
+        raise InputError(f"{path} is not a run: give a folder that holds a {SETTINGS_FILE}.")
+    return validated(Header, read_toml(file, FORMAT), file)
+
+
+class Run:
+    """Opening a run only reads it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header = read_header(path)
+        self.state = RunState(self.header.settings)
+        self.listeners: list[Callable[[Event], None]] = []
+        self.is_writer = False
+        self._log = EventLog(path / "events.jsonl")
+        self._load_bank = lru_cache(maxsize=16)(load_bank)
+        self.catch_up()
+
+    @classmethod
+    def create(cls, path: Path, settings: Settings, bank: Bank) -> "Run":
+        from importlib.metadata import version
+
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(
+                f"{path} already exists, and a run never overwrites anything. "
+                "Choose another --out, or go on with a run by `hexa-lab resume`."
+            )
+        header = Header(
+            created=datetime.now(UTC),
+            physics=PHYSICS_VERSION,
+            versions={name: version(name) for name in ("hexa-lab", "pymunk", "numpy")},
+            settings=settings,
+        )
+        # Of two processes that want the same folder, this fails for the second.
+        (path / "banks").mkdir(parents=True)
+        save_bank(bank, _bank_file(path, 0))
+        content = header.model_dump(mode="json", exclude_none=True)
+        write_toml(path / SETTINGS_FILE, {"format": FORMAT, **content})
+        return cls(path)
+
+    @property
+    def settings(self) -> Settings:
+        return self.state.settings
+
+    @property
+    def has_our_physics(self) -> bool:
+        return self.header.physics == PHYSICS_VERSION
+
+    def bank(self, version: int | None = None) -> Bank:
+        """The latest, unless a version is given."""
+        latest = self.state.bank_version
+        if version is not None and not 0 <= version <= latest:
+            raise InputError(f"{self.path} has bank versions 0 to {latest}, and no {version}.")
+        return self._load_bank(_bank_file(self.path, latest if version is None else version))
+
+    def catch_up(self) -> None:
+        """Fold in whatever the writer has added."""
+        for event in self._log.unread():
+            try:
+                self.state.apply(event)
+            except LookupError:
+                raise self._log.damaged() from None
+            self._announce(event)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the run's one writer. The lock goes with the process, however that ends."""
+        from filelock import FileLock, Timeout
+
+        if self.is_writer:
+            yield
+            return
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another process is writing {self.path}. Stop that one first, or follow it "
+                "with `hexa-lab watch`."
+            ) from None
+        try:
+            self.catch_up()
+            self.is_writer = True
+            yield
+        finally:
+            self.is_writer = False
+            lock.release()
+
+    def record(self, event: Event) -> None:
+        assert self.is_writer
+        # What a model was paid for must outlast a power cut. The rest can be done again.
+        paid = isinstance(event, ActorReplied | EvolverReplied) and event.reply.usage.tokens > 0
+        self._log.append(event, durable=paid)
+        self.state.apply(event)
+        self._announce(event)
+
+    def save(self, bank: Bank, round: int | None = None) -> None:
+        """Make this the latest bank. The file comes first, so the log never names a missing one."""
+        assert self.is_writer and bank.version == self.state.bank_version + 1
+        save_bank(bank, _bank_file(self.path, bank.version))
+        self.record(
+            BankSaved(version=bank.version, author=bank.author, changes=bank.changes, round=round)
+        )
+
+    def _announce(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+
+def open_bank(path: Path) -> Bank:
+    """A bank file, or a run's latest bank."""
+    return Run(path).bank() if path.is_dir() else load_bank(path)
+
+
+def _bank_file(run: Path, version: int) -> Path:
+    return run / "banks" / f"v{version:04}.toml"

@@ -1,0 +1,84 @@
+"""The two units of work, an episode and an Evolver's pass, each with the agent that does it."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+from engine.agents.actors import Ask, model_actor, random_actor
+from engine.agents.builtin.actor import builtin_actor
+from engine.agents.builtin.evolver import builtin_evolver
+from engine.agents.evolver import model_evolver
+from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
+from engine.models.catalog import BUILTIN
+from engine.models.chat import Reply, Request, UserMessage
+from engine.runs.caller import Caller
+from engine.runs.episode import Episode
+from engine.runs.events import EditsProposed, EvolverAsked, EvolverReplied, Recorder
+from engine.runs.play import Actor, play
+from engine.runs.settings import Settings
+from engine.runs.state import Pass
+from engine.tools.task import Task
+
+
+@dataclass(frozen=True)
+class EpisodeJob:
+    settings: Settings
+    task: Task
+    progress: Episode
+
+    async def do(self, caller: Caller, record: Recorder) -> None:
+        await play(self.progress, self.task, self.actor(caller, record), record)
+
+    def actor(self, caller: Caller, record: Recorder) -> Actor:
+        settings = self.settings
+        if settings.rules.play == "random":
+            return random_actor(self.task, settings.rng)
+        if settings.model == BUILTIN:
+            return builtin_actor(settings.rng)
+        return model_actor(partial(caller.ask, settings.model, self.progress.id, record))
+
+
+@dataclass(frozen=True)
+class PassJob:
+    lesson: Lesson
+    progress: Pass
+
+    async def do(self, caller: Caller, record: Recorder) -> None:
+        round, name = self.lesson.round, self.lesson.name
+        try:
+            revision = self.lesson.revised(await self._evolver(caller, record)(self.lesson))
+        except NoUsableAnswer as error:
+            record(EditsProposed(round=round, name=name, failure=str(error)))
+        else:
+            edits, rejected = revision.applied, revision.rejected
+            record(EditsProposed(round=round, name=name, edits=edits, rejected=rejected))
+
+    def _evolver(self, caller: Caller, record: Recorder) -> Evolver:
+        model = self.lesson.settings.evolver_model
+        if model == BUILTIN:
+            return builtin_evolver
+        ask = partial(caller.ask, model, None, record)
+        return model_evolver(self._recorded(ask, record), caller.limits[model])
+
+    def _recorded(self, ask: Ask, record: Recorder) -> Ask:
+        """Log each question and its reply. One that the log has answered is not paid for again."""
+        round, name, numbers = self.lesson.round, self.lesson.name, count()
+
+        async def ask_once(request: Request) -> Reply:
+            number, message = next(numbers), request.messages[-1]
+            assert isinstance(message, UserMessage)
+            if number == len(self.progress.replies):
+                record(
+                    EvolverAsked(
+                        round=round,
+                        name=name,
+                        number=number,
+                        system=request.system,
+                        message=message,
+                        answer_schema=request.answer_schema,
+                    )
+                )
+                record(EvolverReplied(round=round, name=name, reply=await ask(request)))
+            return self.progress.replies[number]
+
+        return ask_once

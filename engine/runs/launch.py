@@ -1,0 +1,94 @@
+"""Starting and resuming a run. Every check comes before anything is written or spent."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from engine.errors import InputError
+from engine.models.chat import FREE, Usage
+from engine.runs.budget import Budget
+from engine.runs.caller import Caller, Stream, unheard
+from engine.runs.events import RunResumed
+from engine.runs.folder import Run, open_bank
+from engine.runs.runner import Pace, Runner, flat_out
+from engine.runs.settings import Settings
+from engine.runs.tasks import level_name, puzzle_for
+from skills.bank import Bank
+from skills.retrieval import check_pins
+from skills.seeds import format_seeds
+
+RUNS = Path("runs")
+
+
+async def create_run(settings: Settings, out: Path | None = None) -> Run:
+    settings = settings.changed({"level": level_name(settings), "evolver": settings.evolver_model})
+    puzzle_for(settings, max(settings.seeds))
+    bank = _first_bank(settings)
+    async with connected(settings):
+        return Run.create(out or _fresh_folder(settings), settings, bank)
+
+
+async def carry_on(
+    run: Run,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    retry_errors: bool = False,
+    stream: Stream = unheard,
+    pace: Pace = flat_out,
+) -> None:
+    """Go on from wherever the run stands, until it is finished or paused."""
+    changes = {key: value for key, value in (changes or {}).items() if value is not None}
+    with run.writing():
+        state = run.state
+        again = [e.start for e in state.episodes.values() if e.outcome == "error" and retry_errors]
+        if state.finished and not again:
+            return
+        if not run.has_our_physics:
+            raise InputError(
+                f"{run.path} was made under other physics, so it can be read but not resumed. "
+                "Start a new run; --bank takes over what this one learned."
+            )
+        async with connected(run.settings.changed(changes), state.usage, stream) as caller:
+            if state.episodes or changes:
+                run.record(RunResumed(changes=changes))
+            for start in again:
+                run.record(start)
+            await Runner(run, caller, pace).finish()
+
+
+@asynccontextmanager
+async def connected(
+    settings: Settings, spent: Usage = FREE, stream: Stream = unheard
+) -> AsyncIterator[Caller]:
+    caller = Caller(settings, Budget(settings.max_cost, settings.max_tokens, spent), stream)
+    try:
+        await caller.check()
+        yield caller
+    finally:
+        await caller.close()
+
+
+def _first_bank(settings: Settings) -> Bank:
+    if not settings.bank:
+        return Bank(level=settings.level, author="evolver")
+    bank = open_bank(Path(settings.bank))
+    if spoiled := sorted({*bank.seen.get(settings.level, ())} & {*settings.seeds}):
+        raise InputError(
+            f"Seeds {format_seeds(spoiled)} of {settings.level} shaped this bank, so a score on "
+            f"them would mean nothing. Choose --seeds outside "
+            f"{format_seeds(bank.seen[settings.level])}."
+        )
+    check_pins(bank.entries.values(), settings)
+    start = {"version": 0, "level": settings.level, "changes": ()}
+    return bank.model_copy(update=start)
+
+
+def _fresh_folder(settings: Settings) -> Path:
+    name = re.sub(r"[^\w.-]+", "_", f"{settings.level}-{settings.method}-{settings.model}")
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name[:100]}"
+    folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,99 @@
+"""Everything that decides what a run does. Its defaults are the paper's."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from engine.errors import InputError
+from engine.models.catalog import BUILTIN, ModelOptions, resolve
+from engine.runs.methods import METHODS, Method
+from skills.documents import explain
+from skills.retrieval import Policy
+from skills.seeds import Seeds, format_seeds
+
+
+class Settings(Policy):
+    level: str
+    method: str = "hexa"
+    model: str = BUILTIN
+    evolver: str = ""
+    """Empty means the Actor's model."""
+    seeds: Seeds = Field(default=tuple(range(6, 56)), min_length=1)
+    warmup: Seeds = (1, 2, 3, 4, 5)
+    variant: int = Field(default=0, ge=0)
+    turns: int = Field(default=25, ge=1, le=500)
+    round_size: int = Field(default=3, ge=1)
+    rng: int = 0
+    bank: str = ""
+    """Where the first bank came from, if not from a warm-up. The run keeps a copy."""
+    max_cost: float = Field(default=10.0, ge=0, allow_inf_nan=False)
+    max_tokens: int | None = Field(default=None, ge=0)
+    jobs: int = Field(default=1, ge=1, le=64)
+    window: int | None = Field(default=None, ge=1)
+    reply_tokens: int | None = Field(default=None, ge=1)
+    think: bool | None = None
+
+    @field_validator("method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        name = name.strip().lower().replace("_", "-")
+        if name not in METHODS:
+            near = get_close_matches(name, METHODS, n=1)
+            advice = f"the nearest is {near[0]}" if near else f"choose from {', '.join(METHODS)}"
+            raise ValueError(f"there is no method {name!r}; {advice}")
+        return name
+
+    @field_validator("model", "evolver")
+    @classmethod
+    def _known_model(cls, name: str) -> str:
+        return name and resolve(name)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if shared := sorted({*self.seeds} & {*self.warmup_seeds}):
+            raise ValueError(
+                f"seeds {format_seeds(shared)} would be scored after shaping the bank in the "
+                "warm-up; give --seeds and --warmup different seeds"
+            )
+        if self.bank and self.rules.memory != "bank":
+            raise ValueError(f"{self.method} uses no bank; leave out --bank")
+        if self.rules.play == "random" and self.model != BUILTIN:
+            raise ValueError("random uses no model; leave out --model")
+        return self
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Settings from what a person gave, where None means the default."""
+        try:
+            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            raise InputError(f"{explain(error, cls)}.") from None
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
+
+    @property
+    def rules(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def warmup_seeds(self) -> tuple[int, ...]:
+        """Those that are really played."""
+        return self.warmup if self.rules.warms_up and not self.bank else ()
+
+    @property
+    def evolver_model(self) -> str:
+        return self.evolver or self.model
+
+    @property
+    def language_models(self) -> list[str]:
+        """Those that the run will call."""
+        evolves = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
+        names = [self.model, self.evolver_model] if evolves else [self.model]
+        return [name for name in dict.fromkeys(names) if name != BUILTIN]
+
+    @property
+    def model_options(self) -> ModelOptions:
+        return ModelOptions(window=self.window, reply_tokens=self.reply_tokens, think=self.think)

@@ -1,0 +1,94 @@
+"""The fold of a run's events. The runner, the lab and the reports all read this."""
+
+from dataclasses import dataclass, field
+
+from engine.models.chat import FREE, Reply, Usage
+from engine.runs import events
+from engine.runs.episode import Episode
+from engine.runs.events import Event, PassName
+from engine.runs.settings import Settings
+
+
+@dataclass
+class Pass:
+    """One of the Evolver's two passes over a round."""
+
+    asked: list[events.EvolverAsked] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    proposal: events.EditsProposed | None = None
+
+    def apply(self, event: events.PassEvent) -> None:
+        match event:
+            case events.EvolverAsked():
+                # A question that got no reply is put again after a resume.
+                self.asked[event.number :] = [event]
+            case events.EvolverReplied():
+                self.replies.append(event.reply)
+            case events.EditsProposed():
+                self.proposal = event
+
+
+@dataclass
+class Evolution:
+    start: events.EvolutionStarted
+    passes: dict[PassName, Pass] = field(
+        default_factory=lambda: {"skills": Pass(), "mistakes": Pass()}
+    )
+    saved: events.BankSaved | None = None
+
+    @property
+    def proposals(self) -> list[events.EditsProposed]:
+        return [each.proposal for each in self.passes.values() if each.proposal]
+
+
+@dataclass
+class RunState:
+    settings: Settings
+    episodes: dict[str, Episode] = field(default_factory=dict)
+    evolutions: dict[int, Evolution] = field(default_factory=dict)
+    versions: list[events.BankSaved] = field(default_factory=list)
+    usage: Usage = FREE
+    """Of every call, whether or not anything came of it."""
+    rollouts: int = 0
+    waiting: events.CallFailed | None = None
+    paused: str = ""
+    """Why, if it is."""
+    finished: bool = False
+
+    def apply(self, event: Event) -> None:
+        self._count(event)
+        self.waiting = event if isinstance(event, events.CallFailed) else None
+        match event:
+            case events.ActorReplied() | events.ToolAnswered() | events.EpisodeEnded():
+                self.episodes[event.episode].apply(event)
+            case events.EpisodeStarted():
+                self.episodes[event.episode] = Episode(event)
+            case events.EvolverAsked() | events.EvolverReplied() | events.EditsProposed():
+                self.evolutions[event.round].passes[event.name].apply(event)
+            case events.EvolutionStarted():
+                self.evolutions[event.round] = Evolution(event)
+            case events.BankSaved():
+                self.versions.append(event)
+                if event.round is not None:
+                    self.evolutions[event.round].saved = event
+            case events.RunPaused():
+                self.paused = event.reason
+            case events.RunResumed():
+                self.settings = self.settings.changed(event.changes)
+                self.paused, self.finished = "", False
+            case events.RunFinished():
+                self.finished = True
+
+    def _count(self, event: Event) -> None:
+        match event:
+            case events.ActorReplied() | events.EvolverReplied() if event.reply.usage.tokens:
+                self.usage += event.reply.usage
+            case events.CallFailed():
+                self.usage += event.usage
+            case events.ToolAnswered() if event.result.trial:
+                self.rollouts += 1
+
+    @property
+    def bank_version(self) -> int:
+        """The latest. Version 0 is the one that the run began with."""
+        return self.versions[-1].version if self.versions else 0

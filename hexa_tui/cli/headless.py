@@ -1,0 +1,86 @@
+"""A run on the command line: a progress bar, then a summary."""
+
+import asyncio
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from typer import Exit
+
+from engine.analysis.summary import summarise
+from engine.runs import events
+from engine.runs.folder import Run
+from engine.runs.launch import carry_on, create_run
+from engine.runs.schedule import schedule
+from engine.runs.settings import Settings
+from hexa_tui.cli.output import err, out, print_json, say
+from hexa_tui.render.results import spending, summary_table, title
+from hexa_tui.render.text import plain
+
+
+def start(settings: Settings, folder: Path | None, as_json: bool) -> None:
+    drive(asyncio.run(create_run(settings, folder)), as_json)
+
+
+def drive(
+    run: Run, as_json: bool, changes: Mapping[str, Any] | None = None, retry_errors: bool = False
+) -> None:
+    go_on = f"Go on with: hexa-lab resume {shlex.quote(str(run.path))}"
+    try:
+        with _progress(run):
+            asyncio.run(carry_on(run, changes, retry_errors=retry_errors))
+        stopped = run.state.paused and f"Paused: {run.state.paused}"
+    except KeyboardInterrupt:
+        stopped = "Stopped."
+    except OSError as error:
+        stopped = f"Stopped: cannot write to {run.path}: {error.strerror}. Mend that first."
+    summary = summarise(run)
+    if as_json:
+        print_json(summary.model_dump(mode="json"))
+    else:
+        out.print(summary_table(summary))
+    if stopped:
+        say(f"{stopped}\n{go_on}", style="yellow")
+        raise Exit(1)
+
+
+@contextmanager
+def _progress(run: Run) -> Iterator[None]:
+    state = run.state
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        TimeElapsedColumn(),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    )
+    total = sum(len(round.seeds) for round in schedule(run.settings))
+    task = bar.add_task(plain(title(run.settings)), total=total, note="")
+    outcomes = {id: episode.outcome for id, episode in state.episodes.items() if episode.end}
+    won = sum(outcome == "won" for outcome in outcomes.values())
+
+    def follow(event: events.Event) -> None:
+        nonlocal won
+        match event:
+            case events.EpisodeStarted():
+                outcomes.pop(event.episode, None)
+            case events.EpisodeEnded():
+                outcomes[event.episode] = event.outcome
+                won += event.outcome == "won"
+                if event.error:
+                    say(f"{event.episode}: {event.error}", style="yellow")
+            case events.CallFailed():
+                say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
+            case events.EditsProposed() if event.failure:
+                say(f"Round {event.round}, {event.name} left as they were: {event.failure}")
+        bar.update(task, completed=len(outcomes), note=f"{won} won · {spending(state.usage)}")
+
+    run.listeners.append(follow)
+    with bar:
+        yield

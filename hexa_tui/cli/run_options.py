@@ -1,0 +1,64 @@
+"""The options that set up a run, declared once for every command that starts or resumes one."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+Command = Callable[..., None]
+
+
+def _option(type: Any, panel: str, help: str, default: str = "", **more: Any) -> Any:
+    # None stands for "not given": the defaults live in the engine's Settings.
+    option = Option(help=help, show_default=default or False, rich_help_panel=panel, **more)
+    return Annotated[type | None, option]
+
+
+MODELS = "builtin, claude, claude-ID or ollama:NAME"
+OPTIONS = {
+    "method": _option(str, "Experiment", "hexa, react or random.", "hexa"),
+    "seeds": _option(str, "Experiment", "The seeds to score: ranges and lists.", "6-55"),
+    "warmup": _option(str, "Experiment", "The seeds that make the first bank.", "1-5"),
+    "variant": _option(int, "Experiment", "Another scene for each seed.", "0"),
+    "turns": _option(int, "Experiment", "Turns in an episode.", "25"),
+    "round_size": _option(int, "Experiment", "Episodes between evolutions.", "3"),
+    "rng": _option(int, "Experiment", "The built-in agent's randomness.", "0"),
+    "bank": _option(str, "Bank", "Start from this bank file or run, with no warm-up."),
+    "max_skills": _option(int, "Bank", "Skills that a bank holds.", "10"),
+    "max_mistakes": _option(int, "Bank", "Mistakes that a bank holds.", "5"),
+    "top_skills": _option(int, "Bank", "Skills that the Retriever gives.", "6"),
+    "top_mistakes": _option(int, "Bank", "Mistakes that the Retriever gives.", "4"),
+    "model": _option(str, "Models", f"The Actor: {MODELS}.", "builtin"),
+    "evolver": _option(str, "Models", "The Evolver: the same choices.", "the Actor's model"),
+    "window": _option(int, "Models", "Tokens in a model's context.", "what suits the model"),
+    "reply_tokens": _option(int, "Models", "Tokens in one reply.", "what suits the model"),
+    "think": _option(bool, "Models", "Let a model think, if it can.", "what suits the model"),
+    "max_cost": _option(float, "Limits", "Pause before spending more US dollars.", "10"),
+    "max_tokens": _option(int, "Limits", "Pause before using more tokens.", "none"),
+    "jobs": _option(int, "Limits", "Episodes played at once.", "1"),
+}
+ON_RESUME = ("max_cost", "max_tokens", "jobs", "window", "reply_tokens")
+
+
+def with_settings(names: Iterable[str] = OPTIONS) -> Callable[[Command], Command]:
+    """Give a command these options. It gets their values in its `given` parameter."""
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=OPTIONS[name]
+        )
+        for name in names
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def call(**arguments: Any) -> None:
+            command(given={each.name: arguments.pop(each.name) for each in added}, **arguments)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "given"]
+        call.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        call.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+        return call
+
+    return decorate

@@ -1,0 +1,38 @@
+"""Commands that carry out a run without the lab."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from hexa_tui.cli.options import AsJson, LevelName, RunPath
+from hexa_tui.cli.run_options import ON_RESUME, with_settings
+
+Out = Annotated[
+    Path | None, Option(metavar="RUN", help="The run's folder.", show_default="a new one in runs/")
+]
+
+
+@with_settings()
+def run(level: LevelName, given: dict[str, Any], out: Out = None, as_json: AsJson = False) -> None:
+    """Run an experiment. With no options: the paper's schedule, on the built-in agent."""
+    from engine.runs.settings import Settings
+    from hexa_tui.cli.headless import start
+
+    start(Settings.of(given | {"level": level}), out, as_json)
+
+
+@with_settings(ON_RESUME)
+def resume(
+    run: RunPath,
+    given: dict[str, Any],
+    retry_errors: Annotated[
+        bool, Option("--retry-errors", help="Play again the episodes that ended in an error.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a run from its last recorded turn, with the settings that it has stored."""
+    from engine.runs.folder import Run
+    from hexa_tui.cli.headless import drive
+
+    drive(Run(run), as_json, given, retry_errors)

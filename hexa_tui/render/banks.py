@@ -1,0 +1,61 @@
+"""A bank and its entries, as text."""
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from hexa_tui.render.text import count, one_line, plain
+from skills.bank import Bank
+from skills.entries import Entry, Skill
+from skills.retrieval import Policy, ranked
+from skills.seeds import format_seeds
+
+
+def merit(entry: Entry) -> str:
+    """A skill's score, or how often a mistake was seen."""
+    return f"{entry.score:.2f}" if isinstance(entry, Skill) else f"×{len(entry.sources)}"
+
+
+def facts(entry: Entry) -> str:
+    known = [
+        f"by {entry.author}",
+        entry.pinned and "pinned",
+        entry.muted and "muted",
+        entry.parents and f"built on {', '.join(entry.parents)}",
+        entry.sources and f"from {count(len(entry.sources), 'episode')}",
+    ]
+    return plain(" · ".join(str(fact) for fact in known if fact))
+
+
+def details(entry: Entry) -> Text:
+    """All of an entry but its heading."""
+    _heading, *fields = entry.text.items()
+    lines = [
+        Text.assemble((f"{name.replace('_', ' ').capitalize()}: ", "italic"), plain(text))
+        for name, text in fields
+        if text
+    ]
+    return Text("\n").join([*lines, Text(facts(entry), style="dim")])
+
+
+def bank_title(bank: Bank) -> str:
+    seen = "; ".join(f"{level} {format_seeds(seeds)}" for level, seeds in bank.seen.items())
+    parts = [
+        bank.level,
+        f"version {bank.version}",
+        bank.curated and "curated",
+        seen and f"shaped by {seen}",
+        not bank.history_known and "history unknown",
+    ]
+    return plain(" · ".join(str(part) for part in parts if part))
+
+
+def bank_view(bank: Bank) -> RenderableType:
+    parts: list[RenderableType] = [Text(bank_title(bank), style="bold")]
+    for name, entries in (("Skills", bank.skills), ("Mistakes", bank.mistakes)):
+        parts.append(Text(f"\n{name}" if entries else f"\nNo {name.lower()}", style="underline"))
+        for entry in ranked(list[Entry](entries), Policy()):
+            heading = (one_line(entry.heading), "bold")
+            parts.append(Text.assemble(f"{merit(entry):>4} {one_line(entry.id)} ", heading))
+            parts.append(Padding(details(entry), (0, 0, 0, 5), expand=False))
+    return Group(*parts)

@@ -1,0 +1,66 @@
+"""A run's numbers, in words."""
+
+from rich.table import Table
+from rich.text import Text
+
+from engine.analysis.summary import Score, Summary
+from engine.models.catalog import BUILTIN
+from engine.models.chat import Usage
+from engine.runs.settings import Settings
+from hexa_tui.render.text import count, plain
+
+
+def agent_name(method: str, model: str) -> str:
+    if method == "random":
+        return "no model"
+    return "built-in agent" if model == BUILTIN else model
+
+
+def title(settings: Settings) -> str:
+    return f"{settings.level} · {settings.method} · {agent_name(settings.method, settings.model)}"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "price unknown"
+    return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}"
+
+
+def spending(usage: Usage) -> str:
+    return f"{count(usage.tokens, 'token')} · {dollars(usage.cost_usd)}"
+
+
+def solved_text(score: Score) -> str:
+    if score.solve_rate is None:
+        return "nothing scored"
+    low, high = score.interval
+    return (
+        f"{score.solved} of {score.episodes} = {score.solve_rate:.0%} "
+        f"(95% interval {low:.0%} to {high:.0%})"
+    )
+
+
+def summary_table(summary: Summary) -> Table:
+    agent = agent_name(summary.method, summary.model)
+    rows = {
+        "Run": summary.run + ("" if summary.finished else " (unfinished)"),
+        "Experiment": f"{summary.level} · {summary.method} · {agent}",
+        "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
+        "Errors": summary.errors
+        and f"{summary.errors}, so {summary.solved} of {summary.attempted} attempted",
+        "Mean turns": summary.mean_turns and f"{summary.mean_turns:.1f}",
+        "Bad turns": summary.bad_turns,
+        "Failed passes": summary.failed_passes,
+        "Rollouts": f"{summary.rollouts:,}",
+        "Tokens": summary.input_tokens
+        and f"{summary.input_tokens:,} in ({summary.cached_tokens:,} cached), "
+        f"{summary.output_tokens:,} out",
+        "Cost": dollars(summary.cost_usd),
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows.items():
+        if value:
+            table.add_row(name, Text(plain(str(value))))
+    return table

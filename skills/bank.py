@@ -1,0 +1,88 @@
+"""One version of what has been learned, and where it came from."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from skills.entries import Author, Entry, EntryId, Mistake, Record, Skill
+from skills.seeds import Seeds
+
+MAX_ENTRIES = 1_000
+"""Of each kind."""
+
+
+class Ancestor(Record):
+    """What is remembered of an entry that is gone, while another descends from it."""
+
+    id: EntryId
+    heading: str
+    parents: tuple[EntryId, ...] = ()
+
+
+class Bank(Record):
+    version: int = Field(default=0, ge=0)
+    level: str = ""
+    author: Author = "person"
+    """Who made this version."""
+    changes: tuple[str, ...] = ()
+    """How it differs from the version before."""
+    curated: bool = False
+    """A person has shaped this version or an earlier one."""
+    history_known: bool = True
+    seen: dict[str, Seeds] = {}
+    """Every seed that shaped it, by level."""
+    last_ids: dict[str, int] = {}
+    """The last number given out after each prefix, so that no id is used twice."""
+    skills: tuple[Skill, ...] = Field(default=(), max_length=MAX_ENTRIES)
+    mistakes: tuple[Mistake, ...] = Field(default=(), max_length=MAX_ENTRIES)
+    ancestors: tuple[Ancestor, ...] = ()
+
+    @model_validator(mode="after")
+    def _ids_are_unique(self) -> Self:
+        for id, times in Counter(entry.id for entry in (*self.skills, *self.mistakes)).items():
+            if times > 1:
+                raise ValueError(f"{times} entries have the id {id!r}; give each its own")
+        return self
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        both: tuple[Entry, ...] = (*self.skills, *self.mistakes)
+        return {entry.id: entry for entry in both}
+
+    def holding(self, entries: Iterable[Entry], former: Iterable[Entry] = ()) -> Self:
+        """This bank with other entries. Their forebears, here or in `former`, are remembered."""
+        kept = {entry.id: entry for entry in entries}
+        known = {ancestor.id: ancestor for ancestor in self.ancestors} | {
+            entry.id: Ancestor(id=entry.id, heading=entry.heading, parents=entry.parents)
+            for entry in (*self.entries.values(), *former)
+        }
+        ancestors: dict[str, Ancestor] = {}
+        wanted = [parent for entry in kept.values() for parent in entry.parents]
+        while wanted:
+            id = wanted.pop()
+            if id in known and id not in kept and id not in ancestors:
+                ancestors[id] = known[id]
+                wanted.extend(known[id].parents)
+        return self.model_copy(
+            update={
+                "skills": tuple(each for each in kept.values() if isinstance(each, Skill)),
+                "mistakes": tuple(each for each in kept.values() if isinstance(each, Mistake)),
+                "ancestors": tuple(ancestors.values()),
+            }
+        )
+
+    def having_seen(self, level: str, seeds: Iterable[int]) -> Self:
+        seen = tuple(sorted({*self.seen.get(level, ()), *seeds}))
+        return self.model_copy(update={"seen": self.seen | {level: seen}})
+
+    def next_version(self, author: Author, changes: Iterable[str]) -> Self:
+        return self.model_copy(
+            update={
+                "version": self.version + 1,
+                "author": author,
+                "changes": tuple(changes),
+                "curated": self.curated or author == "person",
+            }
+        )

@@ -1,0 +1,110 @@
+"""TOML files that people edit: an error names its place, and a write is whole or not at all."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import tomli_w
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from skills.errors import BankError
+
+MAX_BYTES = 16_000_000
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise BankError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BankError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BankError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    """Its content, less the format version."""
+    try:
+        content = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BankError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise BankError(f"{path} is nested too deeply.") from None
+    format = content.pop("format", newest_format)
+    if format not in range(1, newest_format + 1):
+        raise BankError(
+            f"{path} has format {format!r}, and this hexa-lab reads up to {newest_format}. "
+            "Upgrade hexa-lab."
+        )
+    return content
+
+
+def validated(model: type[Model], content: Mapping[str, Any], origin: object) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise BankError(f"{origin}: {explain(error, model)}.") from None
+
+
+def write_toml(path: Path, content: Mapping[str, Any]) -> None:
+    write_whole(path, tomli_w.dumps(content))
+
+
+def write_whole(path: Path, text: str) -> None:
+    unfinished = path.with_name(f".{path.name}.part")
+    try:
+        with unfinished.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    """The first problem and its place. A typo comes first, as it makes a key go missing too."""
+    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    path = problem["loc"]
+    if problem["type"] in ("extra_forbidden", "missing"):
+        path = path[:-1]
+    place = " ".join(f"no. {part + 1}" if isinstance(part, int) else part[:80] for part in path)
+    return f"{place}: {_what_is_wrong(problem, model)}".removeprefix(": ")
+
+
+def _what_is_wrong(problem: ErrorDetails, model: type[BaseModel]) -> str:
+    match problem["type"]:
+        case "extra_forbidden":
+            *path, key = map(str, problem["loc"])
+            known = _keys_at(model, path)
+            near = get_close_matches(key[:80].lower(), known, n=1, cutoff=0.5)
+            advice = f"the nearest is {near[0]!r}" if near else f"the keys are {', '.join(known)}"
+            return f"unknown key {key[:80]!r}; {advice}"
+        case "missing":
+            return f"{problem['loc'][-1]!r} is missing"
+        case "string_pattern_mismatch" if not problem["input"].strip():
+            return "it must not be empty"
+    message = problem["msg"].removeprefix("Value error, ")
+    return message[:1].lower() + message[1:].rstrip(".")
+
+
+def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+    for part in path:
+        if field := model.model_fields.get(part):
+            model = next(_models_in(field.annotation), model)
+    return list(model.model_fields)
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

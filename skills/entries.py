@@ -1,0 +1,76 @@
+"""The two things that a bank holds: skills and mistakes."""
+
+from statistics import fmean
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+MAX_TEXT = 4_000
+"""Characters in one field of an entry."""
+
+Kind = Literal["skill", "mistake"]
+Author = Literal["evolver", "person", "transfer", "import"]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
+NeededText = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=r"\S")]
+EntryId = Annotated[str, StringConstraints(min_length=1, max_length=120)]
+Reward = Annotated[float, Field(ge=-1, le=1)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class _Entry(Record):
+    kind: ClassVar[Kind]
+    text_fields: ClassVar[tuple[str, ...]]
+
+    id: EntryId
+    author: Author = "person"
+    written: int = 0
+    """The bank version in which its text last changed."""
+    pinned: bool = False
+    muted: bool = False
+    parents: tuple[EntryId, ...] = ()
+    sources: dict[str, Reward] = {}
+    """The episodes that it came from, with their rewards."""
+
+    @property
+    def text(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in self.text_fields}
+
+    @property
+    def heading(self) -> str:
+        return self.text[self.text_fields[0]]
+
+
+class Skill(_Entry):
+    kind = "skill"
+    text_fields = ("title", "principle", "when_to_apply", "example")
+
+    title: NeededText
+    principle: NeededText
+    when_to_apply: Text = ""
+    example: Text = ""
+    prior: float = Field(default=0.5, ge=0, le=1)
+    """Its score while it has no source episodes."""
+    recipe: dict[str, Any] | None = None
+    """An action that a task can work out. A bank only carries it."""
+
+    @property
+    def score(self) -> float:
+        if not self.sources:
+            return self.prior
+        return min(max((fmean(self.sources.values()) + 1) / 2, 0.1), 1.0)
+
+
+class Mistake(_Entry):
+    kind = "mistake"
+    text_fields = ("description", "why", "fix")
+
+    description: NeededText
+    why: Text = ""
+    fix: Text = ""
+
+
+Entry = Skill | Mistake
+KINDS: dict[Kind, type[Skill] | type[Mistake]] = {"skill": Skill, "mistake": Mistake}

@@ -1,0 +1,56 @@
+"""The Retriever: which of a bank's entries an Actor gets, and which a full bank can spare."""
+
+from collections.abc import Collection, Sequence
+from typing import TypeVar
+
+from pydantic import Field
+
+from skills.bank import MAX_ENTRIES, Bank
+from skills.entries import KINDS, Entry, Kind, Mistake, Record, Skill
+from skills.errors import BankError
+
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
+
+
+class Policy(Record):
+    """How much a bank holds and gives. The defaults are the paper's."""
+
+    max_skills: int = Field(default=10, ge=1, le=MAX_ENTRIES)
+    max_mistakes: int = Field(default=5, ge=0, le=MAX_ENTRIES)
+    top_skills: int = Field(default=6, ge=0, le=MAX_ENTRIES)
+    top_mistakes: int = Field(default=4, ge=0, le=MAX_ENTRIES)
+    reward: bool = True
+    """Without rewards there are no scores, and newer is better."""
+
+    def holds(self, kind: Kind) -> int:
+        return self.max_skills if kind == "skill" else self.max_mistakes
+
+    def gives(self, kind: Kind) -> int:
+        return self.top_skills if kind == "skill" else self.top_mistakes
+
+
+def ranked(entries: Sequence[AnyEntry], policy: Policy) -> list[AnyEntry]:
+    """Best first: pinned, then by score or by how often it was seen, then the newer."""
+
+    def merit(entry: Entry) -> tuple[bool, float, int]:
+        worth = round(entry.score, 9) if isinstance(entry, Skill) else len(entry.sources)
+        return entry.pinned, worth if policy.reward else 0, entry.written
+
+    return sorted(entries, key=merit)[::-1]
+
+
+def retrieve(bank: Bank, policy: Policy) -> tuple[list[Skill], list[Mistake]]:
+    skills = [each for each in ranked(bank.skills, policy) if not each.muted]
+    mistakes = [each for each in ranked(bank.mistakes, policy) if not each.muted]
+    return skills[: policy.top_skills], mistakes[: policy.top_mistakes]
+
+
+def check_pins(entries: Collection[Entry], policy: Policy) -> None:
+    """A pin promises that the Actor gets the entry."""
+    for kind in KINDS:
+        pins = sum(entry.pinned for entry in entries if entry.kind == kind)
+        if pins > policy.gives(kind):
+            raise BankError(
+                f"{pins} pinned {kind}s are more than the {policy.gives(kind)} that the Retriever "
+                f"gives. Unpin one, or raise --top-{kind}s."
+            )
