@@ -1,0 +1,29 @@
+"""What there is to draw, apart from how large and in which glyphs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from levels.placement import Placement
+from levels.shapes import Point, Shape
+
+
+class Glyphs(StrEnum):
+    BRAILLE = "braille"
+    BLOCKS = "blocks"
+    ASCII = "ascii"
+
+
+@dataclass(frozen=True)
+class Trail:
+    color: str
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Picture:
+    shapes: tuple[Shape, ...] = ()
+    trails: tuple[Trail, ...] = ()
+    earlier: tuple[Placement, ...] = ()
+    """Earlier tries, drawn as faint rings."""
+    names: bool = False
+    ticks: bool = False
