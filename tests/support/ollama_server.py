@@ -20,18 +20,18 @@ _PLAIN = f"FROM {_WEIGHTS}\nPARAMETER temperature 0\nPARAMETER num_thread 1"
 # call only if it is led to, hence the examples, which the template makes from the first tool.
 _TOOLS_TEMPLATE = """<|im_start|>system
 {{ .System }}{{ range .Tools }}
-{{ .Function }}{{ end }}<|im_end|>
-{{ if .Tools }}{{ range 3 }}<|im_start|>user
-Call a tool.<|im_end|>
-<|im_start|>assistant
-{"name": "{{ (index $.Tools 0).Function.Name }}", "arguments": {}}<|im_end|>
-{{ end }}{{ end }}{{ range .Messages }}{{ if eq .Role "assistant" }}<|im_start|>assistant
+{{ .Function.Name }}: {{ .Function.Description }}{{ end }}<|im_end|>
+{{ range .Messages }}{{ if eq .Role "assistant" }}<|im_start|>assistant
 {{ if .ToolCalls }}{{ range .ToolCalls -}}
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
 {{- end }}{{ else }}{{ .Content }}{{ end }}<|im_end|>
 {{ else if ne .Role "system" }}<|im_start|>user
 {{ .Content }}<|im_end|>
-{{ end }}{{ end }}{{ if .Tools }}<|im_start|>user
+{{ end }}{{ end }}{{ if .Tools }}{{ range 3 }}<|im_start|>user
+Call a tool.<|im_end|>
+<|im_start|>assistant
+{"name": "{{ (index $.Tools 0).Function.Name }}", "arguments": {}}<|im_end|>
+{{ end }}<|im_start|>user
 Call a tool.<|im_end|>
 {{ end }}<|im_start|>assistant
 """

@@ -1,0 +1,122 @@
+"""What is sent to Ollama, and the answers that a tiny real model cannot be made to give."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from engine.errors import LastingFault
+from engine.models.chat import Limits, PassingFault, Reply, ToolCall
+from tests.support.chats import HELLO, PUZZLE, ask, check, continued
+
+
+def part(done=False, **message):
+    return {"message": {"role": "assistant", **message}, "done": done}
+
+
+class Canned(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path == "/api/show":
+            info = {"general.architecture": "big", "big.context_length": 131_072}
+            status, lines = 200, [{"model_info": info, "capabilities": self.server.capabilities}]
+        else:
+            self.server.sent = body
+            status, lines = self.server.status, self.server.lines
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write("\n".join(map(json.dumps, lines)).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def canned(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Canned) as server:
+        server.capabilities = ["completion", "tools", "thinking"]
+        server.status, server.lines = 200, [part(done=True)]
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.server_port}")
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("think", "sent", "reply_tokens"), [(None, True, 8192), (False, False, 4096)]
+)
+def test_every_limit_is_sent(canned, think, sent, reply_tokens):
+    assert check("ollama:big", think=think) == Limits(window=32_768, reply=reply_tokens)
+    ask("ollama:big", HELLO, think=think)
+    assert canned.sent["options"] == {"num_ctx": 32_768, "num_predict": reply_tokens}
+    assert [canned.sent[key] for key in ("think", "truncate", "shift")] == [sent, False, False]
+
+
+def test_thinking_is_heard_and_kept(canned):
+    canned.lines = [part(thinking="Hm."), part(content="Hi."), part(done=True)]
+    heard = []
+    reply = ask("ollama:big", HELLO, lambda *piece: heard.append(piece))
+    assert heard == [("thinking", "Hm."), ("text", "Hi.")]
+    assert reply == Reply(thinking="Hm.", text="Hi.")
+
+
+EARLIER = Reply(text="Here.", calls=(ToolCall(name="drop", arguments={"x": 1}),))
+
+
+def test_native_tools_carry_their_bounds_in_words(canned):
+    ask("ollama:big", continued(PUZZLE, EARLIER, text="A hint."))
+    roles = [message["role"] for message in canned.sent["messages"]]
+    assert roles == ["system", "user", "assistant", "tool", "user"]
+    assert "minimum -5, maximum 5" in json.dumps(canned.sent["tools"])
+    assert "format" not in canned.sent
+
+
+def test_without_native_tools_the_history_reads_as_the_model_must_write(canned):
+    canned.capabilities = ["completion"]
+    written = '{"note":"Here.","tool":"drop","arguments":{"x":1}}'
+    canned.lines = [part(content=written, done=True)]
+    heard = []
+    request = continued(PUZZLE, EARLIER, text="A hint.")
+    assert ask("ollama:big", request, lambda *piece: heard.append(piece)) == EARLIER
+    assert heard == [("text", "Here.")]
+    system, _, call, result = (message["content"] for message in canned.sent["messages"])
+    assert "drop: Drop a ball." in system
+    assert (call, result) == (written, "drop answered:\nA green ball.\n\nA hint.")
+    assert not canned.sent.get("tools")
+    assert "think" not in canned.sent
+
+
+@pytest.mark.parametrize(
+    ("status", "lines", "stop"),
+    [
+        (200, [part(content='{"note": "la la la')], "cut"),
+        (200, [part(content="Not JSON", done=True)], "unparsed"),
+        (500, [{"error": "error parsing tool call: raw='{'"}], "unparsed"),
+        (200, [part(content="So"), {"error": "XML syntax error on line 3"}], "unparsed"),
+    ],
+)
+def test_a_botched_call_is_a_bad_turn_and_no_fault(canned, status, lines, stop):
+    canned.capabilities, canned.status, canned.lines = ["completion"], status, lines
+    reply = ask("ollama:big", PUZZLE)
+    assert (reply.stop, reply.calls) == (stop, ())
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "fault", "words"),
+    [
+        (503, "server busy", PassingFault, "server busy"),
+        (500, "model requires more system memory", LastingFault, "Lower --window"),
+        (400, "odd", LastingFault, "rejected"),
+    ],
+)
+def test_errors(canned, status, said, fault, words):
+    canned.status, canned.lines = status, [{"error": said}]
+    with pytest.raises(fault, match=words):
+        ask("ollama:big", HELLO)
+
+
+def test_an_embedding_model_is_refused(canned):
+    canned.capabilities = ["embedding"]
+    with pytest.raises(LastingFault, match="cannot chat"):
+        check("ollama:big")
