@@ -1,6 +1,7 @@
 """A recipe is a placement relative to named objects. It is data, never code."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from pydantic import Field, ValidationError
 
@@ -13,6 +14,9 @@ from levels.shapes import Point
 
 Positions = Mapping[str, Point]
 
+EVIDENCE = "evidence"
+"""The key under which a recipe's writer may keep notes. They never change the placement."""
+
 
 class Recipe(Value):
     anchor: str = Field(max_length=80, description="The object that dx and dy are measured from.")
@@ -24,6 +28,10 @@ class Recipe(Value):
         max_length=80,
         description="Empty, or an object: dx then counts towards the side that it is on.",
     )
+
+    @classmethod
+    def read(cls, recipe: Data) -> Self:
+        return cls.model_validate({key: recipe[key] for key in recipe if key != EVIDENCE})
 
     def place(self, positions: Positions) -> Placement:
         x, y = positions[self.anchor]
@@ -48,7 +56,7 @@ def positions_in(scene: Scene) -> Positions:
 
 def work_out(recipe: Data, scene: Scene) -> WorkedOut:
     try:
-        placement = Recipe.model_validate(recipe).place(positions_in(scene))
+        placement = Recipe.read(recipe).place(positions_in(scene))
     except ValidationError as error:
         return WorkedOut(action=None, text=f"not a recipe ({problems_in(error)})")
     except KeyError as missing:

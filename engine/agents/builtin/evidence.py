@@ -1,0 +1,55 @@
+"""What a skill remembers of how its recipe has fared. It travels inside the recipe."""
+
+from typing import Self
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from engine.tools.recipe import EVIDENCE, Recipe
+from engine.values import Data, Value
+from levels.shapes import Point
+
+
+class Shot(Value):
+    """A placement, and where the objects of its scene stood."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    episode: str
+    placement: tuple[float, float, float]
+    positions: dict[str, Point]
+
+    def recipe(self, anchor: str, mirror: str) -> Recipe:
+        """The recipe that gives this placement in this scene."""
+        (x, y, radius), (from_x, from_y) = self.placement, self.positions[anchor]
+        dx = from_x - x if mirror and self.positions[mirror][0] < from_x else x - from_x
+        dy = y - from_y
+        return Recipe(anchor=anchor, dx=round(dx, 3), dy=round(dy, 3), radius=radius, mirror=mirror)
+
+
+class Evidence(Value):
+    shots: tuple[Shot, ...] = ()
+    """The one that the recipe came from, then its latest wins. Empty in another's recipe."""
+    partial: bool = False
+    """It came from a near miss, and has yet to win."""
+    tried: int = Field(default=0, ge=0)
+    won: int = Field(default=0, ge=0)
+    """Both count later scenes only."""
+
+    @classmethod
+    def read(cls, recipe: Data) -> Self:
+        try:
+            return cls.model_validate(recipe.get(EVIDENCE, {}))
+        except ValidationError:
+            return cls()
+
+    @property
+    def promise(self) -> float:
+        """Its chance of winning the next scene, with the benefit of the doubt while it is new."""
+        return (self.won + (0.2 if self.partial else 1)) / (self.tried + 3)
+
+
+def recipe_in(recipe: Data | None) -> Recipe | None:
+    try:
+        return Recipe.read(recipe or {})
+    except ValidationError:
+        return None
