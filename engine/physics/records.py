@@ -1,0 +1,86 @@
+"""What rollouts give back: plain values that need no pymunk."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from levels.shapes import Point, Shape
+
+Pose = tuple[float, float, float]
+"""x, y and the angle in radians."""
+
+
+class Verdict(NamedTuple):
+    solved: bool
+    steps: int
+
+
+class Contact(NamedTuple):
+    """Two objects meet. The box's sides are left_wall, right_wall, bottom_wall and top_wall."""
+
+    step: int
+    between: tuple[str, str]
+    point: Point
+    speed: float
+    """How fast the surfaces were closing."""
+
+
+class Motion(NamedTuple):
+    x: float
+    y: float
+    angle: float
+    vx: float
+    vy: float
+    spin: float
+    """Degrees a second, anticlockwise."""
+
+
+@dataclass(frozen=True)
+class Film:
+    """Step 0 is the scene as it was set; any step past the end shows the end."""
+
+    solved: bool
+    steps: int
+    objects: tuple[Shape, ...]
+    tracks: Mapping[str, Sequence[Pose]]
+    """Each moving object's pose at every step from 0."""
+
+    def scene_at(self, step: int) -> tuple[Shape, ...]:
+        return tuple(self._posed(shape, step) for shape in self.objects)
+
+    def shape_at(self, name: str, step: int) -> Shape:
+        return self._posed({shape.name: shape for shape in self.objects}[name], step)
+
+    def path(self, name: str) -> list[Point]:
+        if name in self.tracks:
+            return [(x, y) for x, y, _ in self.tracks[name]]
+        fixed = self.shape_at(name, 0)
+        return [(fixed.x, fixed.y)] * (self.steps + 1)
+
+    def _posed(self, shape: Shape, step: int) -> Shape:
+        if not shape.dynamic or step <= 0:
+            return shape
+        x, y, turn = self.tracks[shape.name][min(step, self.steps)]
+        return replace(shape, x=x, y=y, angle=math.degrees(turn))
+
+
+@dataclass(frozen=True)
+class Observation:
+    film: Film
+    contacts: tuple[Contact, ...]
+    final: Mapping[str, Motion]
+    closest_gap: float
+    """The least gap between the goal pair's surfaces: 0 if they touched."""
+    closest_step: int
+    final_gap: float
+    held_steps: int
+    """The goal pair's longest unbroken contact."""
+
+    @property
+    def solved(self) -> bool:
+        return self.film.solved
+
+    @property
+    def steps(self) -> int:
+        return self.film.steps
