@@ -7,7 +7,7 @@ lab: .venv/.installed
 	$(BIN)/hexa-lab
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

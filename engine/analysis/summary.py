@@ -7,6 +7,7 @@ from engine.analysis.intervals import wilson
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.runs.schedule import episode_id
+from engine.runs.state import RunState
 from engine.values import Value
 
 
@@ -75,10 +76,15 @@ def score(episodes: Sequence[Episode]) -> Score:
     )
 
 
+def scored_episodes(state: RunState) -> list[Episode]:
+    """In the order of their seeds, whatever order they were played in."""
+    ids = (episode_id(state.settings.level, seed) for seed in state.settings.seeds)
+    return [state.episodes[id] for id in ids if id in state.episodes]
+
+
 def summarise(run: Run) -> Summary:
     state, settings = run.state, run.settings
-    ids = (episode_id(settings.level, seed) for seed in settings.seeds)
-    scored = [state.episodes[id] for id in ids if id in state.episodes]
+    scored = scored_episodes(state)
     proposals = [each for evolution in state.evolutions.values() for each in evolution.proposals]
     return Summary(
         **dict(score(scored)),

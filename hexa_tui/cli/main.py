@@ -22,6 +22,14 @@ for command in (world.levels, world.show, world.simulate, runs.run, runs.resume)
 app.add_typer(banks.app, name="bank")
 
 
+@app.callback(invoke_without_command=True)
+def lab(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        from hexa_tui.app import open_lab
+
+        raise typer.Exit(open_lab())
+
+
 def main() -> None:
     try:
         app()

@@ -1,0 +1,88 @@
+"""An episode's turns and an evolution's passes, as rows of the Actor's pane."""
+
+import json
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from engine.models.chat import Reply
+from engine.runs.episode import Episode, Turn
+from engine.runs.events import PassName
+from engine.runs.state import Evolution, Pass
+from hexa_tui.render.text import count, one_line, plain
+
+_ENDINGS = {"won": "$text-success", "lost": "$text-error", "error": "$text-warning"}
+
+
+@dataclass(frozen=True)
+class Row:
+    label: Content
+    detail: Content
+    turn: Turn | None = None
+    asked: Pass | None = None
+
+
+def episode_rows(episode: Episode) -> list[Row]:
+    return [_turn_row(turn) for turn in episode.turns]
+
+
+def evolution_rows(evolution: Evolution) -> list[Row]:
+    rows = [
+        _pass_row(name, each)
+        for name, each in evolution.passes.items()
+        if each.asked or each.proposal
+    ]
+    for change in evolution.saved.changes if evolution.saved else ():
+        rows.append(Row(Content(f"  {one_line(change)}"), Content(plain(change))))
+    return rows
+
+
+def ending(episode: Episode) -> Content:
+    if not (end := episode.end):
+        return Content(f"turn {len(episode.turns)}/{episode.start.max_turns}")
+    words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"
+    return Content.styled(one_line(words), _ENDINGS[end.outcome])
+
+
+def spoken(thinking: str, text: str) -> Content:
+    parts = [(plain(thinking).strip(), "italic $foreground 60%"), (plain(text).strip(), "")]
+    return Content("\n\n").join(Content.styled(*part) for part in parts if part[0])
+
+
+def _turn_row(turn: Turn) -> Row:
+    result, call = turn.result, turn.call
+    mark = (" ", "")
+    if result and result.is_error:
+        mark = ("!", "$text-warning")
+    elif result and result.trial:
+        mark = ("✓", "bold $text-success") if result.trial.solved else ("✗", "$text-error")
+    arguments = " ".join(json.dumps(value) for value in call.arguments.values()) if call else ""
+    label = Content.assemble(
+        (f"{turn.number:>2} ", "$foreground 60%"),
+        mark,
+        (f" {one_line(call.name) if call else 'no call'} ", "bold"),
+        one_line(arguments),
+        (f"\n     {one_line(result.summary) if result else '…'}", "$foreground 60%"),
+    )
+    return Row(label, _detail(turn.reply, result.text if result else ""), turn=turn)
+
+
+def _pass_row(name: PassName, progress: Pass) -> Row:
+    proposal = progress.proposal
+    outcome = "…"
+    if proposal:
+        rejected = f", {len(proposal.rejected)} rejected" if proposal.rejected else ""
+        outcome = proposal.failure or count(len(proposal.edits), "edit") + rejected
+    label = Content.assemble(
+        ("◆ ", "$text-accent"),
+        (f"{name} pass", "bold"),
+        (f"  {one_line(outcome)}", "$foreground 60%"),
+    )
+    notes = "\n".join([outcome, *proposal.rejected]) if proposal else ""
+    reply = progress.replies[-1] if progress.replies else Reply()
+    return Row(label, _detail(reply, notes), asked=progress)
+
+
+def _detail(reply: Reply, answer: str) -> Content:
+    parts = [spoken(reply.thinking, reply.text), Content.styled(plain(answer), "$foreground 60%")]
+    return Content("\n\n").join(part for part in parts if part)
