@@ -19,8 +19,8 @@ _CUT_SHORT = {
     "refusal": "the model refused.",
     "context_full": "the question did not fit the model's window.",
 }
-_HEADING, _FIELD = 100, 500
-_TOKENS_AN_EDIT = 450
+_TOKENS_AN_EDIT = 700
+_LONGEST_TITLE, _LONGEST_FIELD = 100, 800
 
 
 class _Edit(BaseModel):
@@ -43,7 +43,10 @@ def answer_schema(
 ) -> Data:
     """It names the real ids, and bounds each length so that a small model's answer ends."""
     most = min(max(reply_tokens // _TOKENS_AN_EDIT // len(kinds), 1), 10)
-    return _object({f"{kind}s": _list(_edit(kind, bank, episodes), most) for kind in kinds})
+    # Four fields, at two characters a token, leave a quarter of the tokens for the JSON itself.
+    length = min(reply_tokens // (most * len(kinds)) * 3 // 8, _LONGEST_FIELD)
+    edits = {f"{kind}s": _list(_edit(kind, bank, episodes, length), most) for kind in kinds}
+    return _object(edits)
 
 
 def edits_in(reply: Reply, kinds: Sequence[Kind]) -> list[Edit]:
@@ -67,7 +70,7 @@ def _as_edit(kind: Kind, edit: _Edit) -> Edit:
     )
 
 
-def _edit(kind: Kind, bank: Bank, episodes: Sequence[str]) -> Data:
+def _edit(kind: Kind, bank: Bank, episodes: Sequence[str], length: int) -> Data:
     ids = [entry.id for entry in bank.entries.values() if entry.kind == kind]
     ops = ["add", "refine", "merge", "replace", "retire", "support"] if ids else ["add"]
     fields: Data = {"op": _one_of(ops)}
@@ -75,7 +78,8 @@ def _edit(kind: Kind, bank: Bank, episodes: Sequence[str]) -> Data:
         fields["targets"] = _list(_one_of(ids), len(ids))
     fields["episodes"] = _list(_one_of(episodes), len(episodes)) | {"minItems": 1}
     for name in KINDS[kind].text_fields:
-        fields[name] = {"type": "string", "maxLength": _HEADING if name == "title" else _FIELD}
+        longest = min(length, _LONGEST_TITLE) if name == "title" else length
+        fields[name] = {"type": "string", "maxLength": longest}
     return _object(fields)
 
 

@@ -1,6 +1,7 @@
 """A bar chart made of block characters."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -14,7 +15,7 @@ def bars(values: Sequence[float | None], top: float, width: int, height: int) ->
     edges = [len(values) * column // columns for column in range(columns + 1)]
     span = min(width // columns, 4)
     rows = [""] * height
-    for first, last in zip(edges, edges[1:], strict=False):
+    for first, last in pairwise(edges):
         known = [value for value in values[first:last] if value is not None]
         # A zero still shows as a sliver, unlike a value that is yet to come.
         eighths = max(round(fmean(known) / top * height * 8), 1) if known else 0

@@ -6,7 +6,7 @@ from tests.support.runs import played
 
 def test_hexa_on_ollama(ollama, tmp_path):
     model = f"ollama:{ollama.plain}"
-    run = played(tmp_path / "run", model=model, seeds="6", reply_tokens=900)
+    run = played(tmp_path / "run", model=model, seeds="6", reply_tokens=400)
     summary = summarise(run)
     assert (summary.finished, summary.episodes, summary.errors) == (True, 1, 0)
     assert (summary.failed_passes, summary.cost_usd) == (0, 0) and summary.output_tokens > 0
