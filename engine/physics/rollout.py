@@ -1,0 +1,100 @@
+"""A rollout is a pure function of scene, placement and physics: judged, observed or filmed."""
+
+import math
+from itertools import pairwise
+
+import pymunk
+
+from engine.physics.records import Contact, Film, Motion, Observation, Verdict
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
+from engine.physics.simulation import Simulation
+from levels.geometry import gap
+from levels.placement import Placement
+from levels.scene import Scene
+from levels.shapes import Ball
+
+_GAP_TOLERANCE = 1e-4
+
+
+def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Verdict:
+    simulation = Simulation(scene, placement, physics)
+    for _ in simulation.run(MAX_STEPS):
+        pass
+    return Verdict(simulation.solved, simulation.step)
+
+
+def film(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Film:
+    return observe(scene, placement, physics=physics).film
+
+
+def observe(
+    scene: Scene,
+    placement: Placement | None,
+    stop_step: int = MAX_STEPS,
+    physics: Physics = PAPER_PHYSICS,
+) -> Observation:
+    simulation = Simulation(scene, placement, physics)
+    bodies, owners = simulation.world.bodies, simulation.world.owners
+    contacts: list[Contact] = []
+
+    def note(arbiter: pymunk.Arbiter, speed: float) -> None:
+        one, other = arbiter.shapes
+        if not (one.sensor or other.sensor):
+            touch = arbiter.contact_point_set.points[0]
+            x, y = (touch.point_a + touch.point_b) / 2
+            first, second = sorted((owners[one], owners[other]))
+            contacts.append(Contact(simulation.step, (first, second), (x, y), speed))
+
+    simulation.on_contact = note
+    frames, holds = [simulation.poses()], [0]
+    for _ in simulation.run(min(stop_step, MAX_STEPS)):
+        frames.append(simulation.poses())
+        holds.append(simulation.held)
+    tracks = dict(zip(bodies, zip(*frames, strict=True), strict=True))
+    reel = Film(simulation.solved, simulation.step, simulation.objects, tracks)
+    closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(reel, scene.goal)
+    return Observation(
+        film=reel,
+        contacts=tuple(contacts),
+        final={name: _motion_of(body) for name, body in bodies.items()},
+        closest_gap=closest_gap,
+        closest_step=closest_step,
+        final_gap=0.0 if holds[-1] else _gap_at(reel, scene.goal, reel.steps),
+        held_steps=max(holds),
+    )
+
+
+def _motion_of(body: pymunk.Body) -> Motion:
+    (x, y), (vx, vy) = body.position, body.velocity
+    return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
+
+
+def _gap_at(reel: Film, pair: tuple[str, str], step: int) -> float:
+    return gap(reel.shape_at(pair[0], step), reel.shape_at(pair[1], step))
+
+
+def _closest(reel: Film, pair: tuple[str, str]) -> tuple[float, int]:
+    """The least gap and its step. A step is measured only if the pair may have come closer."""
+    best, best_step = _gap_at(reel, pair, reel.steps), reel.steps
+    at_least = -math.inf
+    strides = zip(*(_strides(reel, name) for name in pair), strict=True)
+    for step, (one, other) in enumerate(strides):
+        at_least -= one + other
+        if at_least < best - _GAP_TOLERANCE:
+            at_least = _gap_at(reel, pair, step)
+            if at_least < best:
+                best, best_step = at_least, step
+    return best, best_step
+
+
+def _strides(reel: Film, name: str) -> list[float]:
+    """For each step, the furthest that any point of an object's outline can have moved in it."""
+    track, shape = reel.tracks.get(name), reel.shape_at(name, 0)
+    if track is None:
+        return [0.0] * (reel.steps + 1)
+    corners = () if isinstance(shape, Ball) else (p for part in shape.parts() for p in part)
+    reach = max((math.hypot(*corner) for corner in corners), default=0.0)
+    return [0.0] + [
+        math.hypot(x - x0, y - y0) + reach * abs(turn - turn0)
+        for (x0, y0, turn0), (x, y, turn) in pairwise(track)
+    ]

@@ -1,0 +1,113 @@
+"""The one stepping loop. Every verdict, observation and film comes from it."""
+
+from collections.abc import Callable, Iterator
+
+import pymunk
+
+# Private, which is why pymunk is pinned: its Python wrappers cost as much as the physics does.
+from pymunk._chipmunk_cffi import lib
+
+from engine.physics.records import Pose
+from engine.physics.settings import HOLD_STEPS, Physics
+from engine.physics.space import GOAL_TYPES, World
+from levels.placement import Placement, red_ball
+from levels.scene import STEPS_PER_SECOND, Scene
+from levels.shapes import Basket
+
+_step_space = lib.cpSpaceStep
+
+_REVIEW_STEPS = 10
+"""How often speeds are looked at, to damp spins, choose the sub-steps and notice the end."""
+_CALM_SPEED = 1.0
+_HIGH_SPEED = 5.0
+_BOUNCE_SPEED = 1.0
+_SPIN_KEPT = 1 - 0.01 * _REVIEW_STEPS / STEPS_PER_SECOND
+_LEAST_DAMPED_SPIN = 0.1  # Setting a spin restarts a body's wait for sleep.
+
+ContactListener = Callable[[pymunk.Arbiter, float], None]
+"""Told of two pieces that have just met, and how fast."""
+
+
+def _sub_steps_at(top_speed: float) -> int:
+    """Two keep fast things out of thin bars. Three suit gentler hits: measured against Box2D,
+    they agree better there, and worse on hard ones."""
+    if top_speed < _CALM_SPEED:
+        return 1
+    return 3 if top_speed < _HIGH_SPEED else 2
+
+
+class Simulation:
+    def __init__(self, scene: Scene, placement: Placement | None, physics: Physics) -> None:
+        added = () if placement is None else (red_ball(placement),)
+        self.objects = (*scene.objects, *added)
+        self.world = World(self.objects, scene.goal, physics)
+        self.step = 0
+        self.held = 0
+        """For how many steps the goal pair has now been touching."""
+        self.on_contact: ContactListener | None = None
+        self._touching_pieces = 0
+        self._restitution = physics.restitution
+        self._moving = [
+            (body._body, body.mass, not isinstance(shape, Basket))
+            for shape in self.objects
+            if (body := self.world.bodies.get(shape.name))
+        ]
+        self.world.space.on_collision(begin=self._meet)
+        self.world.space.on_collision(*GOAL_TYPES, begin=self._touch, separate=self._part)
+
+    @property
+    def solved(self) -> bool:
+        return self.held >= HOLD_STEPS
+
+    def run(self, stop_step: int) -> Iterator[int]:
+        """Yields after each step, until the goal is reached or everything sleeps short of it."""
+        space = self.world.space._space
+        for step in range(1, stop_step + 1):
+            if step % _REVIEW_STEPS == 1:
+                speed = self._review()
+                if speed is None and not self.held:
+                    return
+                # At the start everything is still, but about to fall.
+                count = _sub_steps_at(_CALM_SPEED if step == 1 else speed or 0.0)
+                sub_steps = (1 / STEPS_PER_SECOND / count,) * count
+            self.step = step
+            for seconds in sub_steps:
+                _step_space(space, seconds)
+            self.held = held = self.held + 1 if self._touching_pieces else 0
+            yield step
+            if held >= HOLD_STEPS:
+                return
+
+    def poses(self) -> list[Pose]:
+        """Those of the moving objects, in the order of `world.bodies`."""
+        position, angle = lib.cpBodyGetPosition, lib.cpBodyGetAngle
+        return [((at := position(body)).x, at.y, angle(body)) for body, _, _ in self._moving]
+
+    def _review(self) -> float | None:
+        """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""
+        speeds = []
+        for body, mass, damped in self._moving:
+            if lib.cpBodyIsSleeping(body):
+                continue
+            speeds.append((lib.cpBodyKineticEnergy(body) / mass) ** 0.5)
+            if damped and abs(spin := lib.cpBodyGetAngularVelocity(body)) > _LEAST_DAMPED_SPIN:
+                lib.cpBodySetAngularVelocity(body, spin * _SPIN_KEPT)
+        return max(speeds) if speeds else None
+
+    def _meet(self, arbiter: pymunk.Arbiter, _space: pymunk.Space, _data: object) -> None:
+        raw = arbiter._arbiter
+        normal, speed = raw.n, 0.0
+        for index in range(raw.count):
+            point = lib.cpArbiterGetPointA(raw, index)
+            a = lib.cpBodyGetVelocityAtWorldPoint(raw.body_a, point)
+            b = lib.cpBodyGetVelocityAtWorldPoint(raw.body_b, point)
+            speed = max(speed, (a.x - b.x) * normal.x + (a.y - b.y) * normal.y)
+        raw.e = self._restitution if speed > _BOUNCE_SPEED else 0.0
+        if self.on_contact:
+            self.on_contact(arbiter, speed)
+
+    def _touch(self, *_: object) -> None:
+        self._touching_pieces += 1
+
+    def _part(self, *_: object) -> None:
+        self._touching_pieces -= 1
