@@ -40,13 +40,14 @@ class Recipe(Value):
         return Placement(round(x + dx, 3), round(y + self.dy, 3), self.radius)
 
     def in_words(self) -> str:
+        across, side = "right of" if self.dx >= 0 else "left of", ""
         if self.mirror:
-            across = f"{'towards' if self.dx >= 0 else 'away from'} {self.mirror}"
-        else:
-            across = "right" if self.dx >= 0 else "left"
+            across = "to one side of"
+            side = f" (the side {'towards' if self.dx >= 0 else 'away from'} {self.mirror})"
+        height = "above" if self.dy >= 0 else "below"
         return (
-            f"from {self.anchor}, {abs(self.dx):g} {across} and "
-            f"{abs(self.dy):g} {'up' if self.dy >= 0 else 'down'}, radius {self.radius:g}"
+            f"{abs(self.dx):g} {across} and {abs(self.dy):g} {height} {self.anchor}{side}, "
+            f"radius {self.radius:g}"
         )
 
 

@@ -1,84 +1,109 @@
 """The built-in Actor: the retrieved recipes first, then variations and new places."""
 
 from random import Random
+from statistics import median
+from typing import NamedTuple
 
 from engine.agents.actors import dice
 from engine.agents.builtin.evidence import Evidence
 from engine.agents.builtin.search import new_place, offered, variation
-from engine.agents.builtin.tries import Try, placements_in, tries_in
+from engine.agents.builtin.tries import placements_in, tries_in
 from engine.agents.builtin.view import View, apart
 from engine.models.chat import Reply, ToolCall
 from engine.runs.episode import Episode
+from engine.runs.events import Offer
 from engine.runs.play import Actor
 from engine.tools.task import LOOK, TRY
-from levels.placement import MIN_RADIUS, Placement
+from levels.placement import Placement
 
 OPENING = 6
-"""Tries made before any is worth varying."""
-EXPLORE = 0.5
-EXPLORE_WITH_SKILLS = 0.15
-FOLLOW_SKILL = 0.4
+"""With no recipe that has won, this many tries survey the scene before any is varied."""
+NEW_PLACE_WEIGHT = 0.4
+CLOSE_TRY_WEIGHT = 1.2
+"""Both are set against a skill's weight, which is its chance of winning."""
 RANK_DECAY = 0.5
-"""Each try is this much less likely to be varied than the next closer one."""
+"""What a try weighs against the next closer one."""
+CROWD_RADIUS = 0.4
+CROWD_DECAY = 0.8
+"""What is left of a lead's weight after each failure near it, so that no dead end holds it."""
 SAME = 0.03
-MOST_DRAWS = 200
+MOST_DRAWS = 50
+
+
+class Lead(NamedTuple):
+    """A placement that is worth varying."""
+
+    placement: Placement
+    weight: float
+    why: str
 
 
 def builtin_actor(rng: int) -> Actor:
     async def reply(episode: Episode) -> Reply:
-        return _next_reply(episode, dice(rng, episode))
+        view, done = _view_in(episode), placements_in(episode)
+        skills: dict[Placement, Offer] = {}
+        for offer in sorted(episode.start.offers, key=lambda e: -Evidence.read(e.recipe).promise):
+            placement = offered(offer, view)
+            if placement is None and view is None:
+                break  # It may fit with a nudge, and that takes a look.
+            if placement in done:
+                skills[placement] = offer
+            elif placement:
+                return _trying(placement, _why_try(offer))
+        if view is None:
+            text = "Looking at the scene, to see what moves and where a ball fits."
+            return Reply(text=text, calls=(ToolCall(name=LOOK),))
+        return _search(view, _leads(episode, skills), done, dice(rng, episode))
 
     return reply
 
 
-def _next_reply(episode: Episode, random: Random) -> Reply:
-    view, done = _view_in(episode), placements_in(episode)
-    offers = sorted(episode.start.offers, key=lambda each: -Evidence.read(each.recipe).promise)
-    skills: dict[Placement, str] = {}
-    proven: dict[Placement, float] = {}
-    for offer in offers:
-        if view:
-            placement = offered(offer, view)
-        elif offer.action:
-            placement = Placement(**offer.action)
-        else:
-            break
-        if placement is None:
-            continue
-        evidence = Evidence.read(offer.recipe)
-        if placement not in done:
-            record = f", which has won {evidence.won} of {evidence.tried}" if evidence.won else ""
-            nudged = "" if offer.action else ", nudged to fit this scene"
-            return _trying(placement, f"Trying skill {offer.skill}{record}{nudged}.")
-        skills[placement] = offer.skill
-        if not evidence.partial:
-            proven[placement] = evidence.promise
-    if view is None:
-        text = "Looking at the scene, to see what moves and where a ball fits."
-        return Reply(text=text, calls=(ToolCall(name=LOOK),))
-    leads = [each for each in tries_in(episode) if not each.idle]
+def _leads(episode: Episode, skills: dict[Placement, Offer]) -> list[Lead]:
+    """The recipes that have won elsewhere, and the tries that came closer than most."""
+    leads = [
+        Lead(at, evidence.promise, f"Varying skill {offer.skill}, to suit it to this scene.")
+        for at, offer in skills.items()
+        if not (evidence := Evidence.read(offer.recipe)).partial
+    ]
+    tries = tries_in(episode)
+    if not tries or (not leads and len(tries) < OPENING):
+        return leads
+    typical = median(each.miss for each in tries)
+    for rank, each in enumerate(each for each in tries if not each.idle and each.miss < typical):
+        offer = skills.get(each.placement)
+        name = f"skill {offer.skill}" if offer else f"turn {each.turn}"
+        weight = CLOSE_TRY_WEIGHT * RANK_DECAY**rank * (1 - each.miss / typical)
+        leads.append(Lead(each.placement, weight, f"Varying {name}, where {each.in_words}."))
+    return leads
+
+
+def _search(view: View, leads: list[Lead], done: list[Placement], random: Random) -> Reply:
+    weights = [
+        lead.weight * CROWD_DECAY ** sum(apart(lead.placement, at) < CROWD_RADIUS for at in done)
+        for lead in leads
+    ]
     for _ in range(MOST_DRAWS):
-        explore = EXPLORE_WITH_SKILLS if proven else EXPLORE if len(done) >= OPENING else 1
-        if random.random() < explore or not leads:
+        [lead] = random.choices([None, *leads], [NEW_PLACE_WEIGHT, *weights])
+        if lead:
+            wanted, why = variation(lead.placement, random), lead.why
+        else:
             wanted, target = new_place(view, random)
             why = f"Trying a new place near {target.name}, to see what it sets off."
-        elif proven and random.random() < FOLLOW_SKILL:
-            [base] = random.choices(list(proven), list(proven.values()))
-            wanted = variation(base, random)
-            why = f"Varying skill {skills[base]}, as it has worked in other scenes."
-        else:
-            [lead] = random.choices(leads, [RANK_DECAY**rank for rank in range(len(leads))])
-            wanted, why = variation(lead.placement, random), _following(lead, skills)
         placement = view.fit(wanted)
         if placement and all(apart(placement, earlier) > SAME for earlier in done):
             return _trying(placement, why)
-    smallest = wanted._replace(radius=MIN_RADIUS)
-    return _trying(smallest, "No room found: trying the smallest ball.")
+    return _trying(wanted, "Found no free place that is new, so trying one that may not fit.")
 
 
-def _following(lead: Try, skills: dict[Placement, str]) -> str:
-    skill = skills.get(lead.placement)
-    return f"Varying {f'skill {skill}' if skill else f'turn {lead.turn}'}, which {lead.in_words}."
+def _why_try(offer: Offer) -> str:
+    evidence = Evidence.read(offer.recipe)
+    if evidence.partial:
+        record = ", a near miss in another scene"
+    elif evidence.tried:
+        record = f", which has won {evidence.won} of {evidence.tried} tries"
+    else:
+        record = ", which won in another scene" if evidence.shots else " from the bank"
+    return f"Trying skill {offer.skill}{record}{'' if offer.action else ', nudged to fit'}."
 
 
 def _view_in(episode: Episode) -> View | None:

@@ -10,7 +10,7 @@ NEAR = 1.0
 OFTEN = 3
 
 _IDLE = {
-    "description": "Dropping the ball where it changes nothing",
+    "description": "Trying places that make no difference",
     "why": "Several tries ended with the goal pair exactly as far apart.",
     "fix": "Aim at or beside things that move, and leave a place that had no effect.",
 }
@@ -21,7 +21,7 @@ _BRIEF = {
 }
 _CLOSE = {
     "description": "Coming close without touching",
-    "why": f"The best try brought the pair within {NEAR:g}, and the episode ended there.",
+    "why": f"The closest try brought the pair within {NEAR:g}, but none made them touch.",
     "fix": "Vary the closest try in small steps.",
 }
 _FAR = {

@@ -4,9 +4,9 @@ import math
 from random import Random
 
 from engine.agents.builtin.evidence import recipe_in
-from engine.agents.builtin.view import View
+from engine.agents.builtin.view import CLEARANCE, View, width
 from engine.runs.events import Offer
-from levels.geometry import bounds
+from levels.geometry import bounds, distance_to
 from levels.placement import MAX_RADIUS, Placement
 from levels.scene import HALF_BOX
 from levels.shapes import Bar, Shape
@@ -15,23 +15,32 @@ STEPS = (0.06, 0.5)
 """The least and the greatest spread of a variation. Any size between is as likely, by ratio."""
 HEIGHT_STEP = 2.5
 RADIUS_STEP = 0.6
+SLIDE_SHARE = 0.35
+SLIDE_STEP = 1.2
+"""A slide takes the same ball far sideways, which leads out of a recipe that only half works."""
 LIGHTEST = 0.25
-GOAL_WEIGHT = 2.0
 FROM_ABOVE = 0.8
+GENTLENESS = 3
+"""Skews drops towards short ones, which come out more alike from scene to scene."""
+GOAL_INTEREST = 2.0
+FIXED_INTEREST = 0.05
+SLOPES = (15, 75)
 
 
-def offered(offer: Offer, view: View) -> Placement | None:
+def offered(offer: Offer, view: View | None) -> Placement | None:
     """Where a recipe puts the ball here, nudged clear if it would not be legal."""
     if offer.action:
         return Placement(**offer.action)
     recipe = recipe_in(offer.recipe)
     try:
-        return view.fit(recipe.place(view.positions)) if recipe else None
+        return view.fit(recipe.place(view.positions)) if recipe and view else None
     except KeyError:
         return None
 
 
 def variation(base: Placement, random: Random) -> Placement:
+    if random.random() < SLIDE_SHARE:
+        return base._replace(x=random.gauss(base.x, SLIDE_STEP))
     step = math.exp(random.uniform(*map(math.log, STEPS)))
     return Placement(
         random.gauss(base.x, step),
@@ -44,17 +53,28 @@ def new_place(view: View, random: Random) -> tuple[Placement, Shape]:
     """A ball that falls on or beside something. Heavy ones are likelier, as they move more."""
     [target] = random.choices(view.shapes, [_interest(shape, view) for shape in view.shapes])
     radius = random.triangular(LIGHTEST, MAX_RADIUS, MAX_RADIUS)
-    left, _, right, top = bounds(target)
-    ceiling = HALF_BOX - radius
-    above = top + radius < ceiling and random.random() < FROM_ABOVE
-    y = random.uniform(top + radius if above else -ceiling, ceiling)
-    return Placement(random.uniform(left - radius, right + radius), y, radius), target
+    left, _, right, _ = bounds(target)
+    x, ceiling = random.uniform(left - radius, right + radius), HALF_BOX - radius
+    landing = _landing(target, x, radius)
+    if landing is None or random.random() > FROM_ABOVE:
+        return Placement(x, random.uniform(-ceiling, ceiling), radius), target
+    y = landing + (ceiling - landing) * random.random() ** GENTLENESS
+    return Placement(x, y, radius), target
+
+
+def _landing(target: Shape, x: float, radius: float) -> float | None:
+    """The height at which a ball lowered from the ceiling meets the target, if there is room."""
+    y = ceiling = HALF_BOX - radius
+    while (room := distance_to(target, (x, y)) - radius) > 2 * CLEARANCE:
+        y -= room - CLEARANCE
+        if y < -ceiling:
+            return None
+    return y if y < ceiling else None
 
 
 def _interest(shape: Shape, view: View) -> float:
     """What moves can be pushed, and a slope sends a ball sideways. Wide things need more tries."""
-    slope = isinstance(shape, Bar) and 15 < shape.angle % 90 < 75
+    slope = isinstance(shape, Bar) and SLOPES[0] < shape.angle % 90 < SLOPES[1]
     if not (shape.dynamic or slope):
-        return 0.05
-    left, _, right, _ = bounds(shape)
-    return (1 + right - left) * (GOAL_WEIGHT if shape.name == view.goal[0] else 1)
+        return FIXED_INTEREST
+    return (1 + width(shape)) * (GOAL_INTEREST if shape.name == view.first_guess else 1)

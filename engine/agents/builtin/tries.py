@@ -19,7 +19,7 @@ class Try:
     final_gap: float
     held_steps: int
     idle: bool
-    """Another try ended just the same for the goal pair, so neither can have mattered."""
+    """Another try ended just the same for the goal pair, so both seem to have done nothing."""
 
     @property
     def miss(self) -> float:
@@ -30,8 +30,8 @@ class Try:
     @property
     def in_words(self) -> str:
         if self.held_steps:
-            return f"touched for {self.held_steps} steps"
-        return f"came within {self.closest_gap:.2f}"
+            return f"the pair touched for {self.held_steps} steps"
+        return f"the pair came within {self.closest_gap:.2f}"
 
 
 def placements_in(episode: Episode) -> list[Placement]:

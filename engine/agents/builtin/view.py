@@ -7,7 +7,7 @@ from typing import Self
 
 from engine.tools.recipe import Positions
 from engine.values import Data
-from levels.geometry import distance_to
+from levels.geometry import bounds, distance_to
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
 from levels.shapes import Ball, Bar, Basket, Shape
@@ -18,14 +18,12 @@ CLEARANCE = 0.02
 BASKET_WALL = 0.2
 BASKET_TAPER = 0.8
 
-_NUDGES = [(0.0, 0.0, 0.0)] + [
-    (size * across, size * up, size * shrink)
-    for size, (across, up, shrink) in product(
-        (0.05, 0.1, 0.2, 0.35, 0.6, 1.0),
-        ((0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 0.7, 0.7)),
-    )
-]
-"""Ways out of an overlap, the least change first."""
+_SHIFTS = (0.0, 0.08, -0.08, 0.2, -0.2, 0.4, -0.4, 0.7, -0.7, 1.1, -1.1)
+_NUDGES = sorted(
+    product(_SHIFTS, _SHIFTS, (0.0, 0.15, 0.35, 0.6)),
+    key=lambda nudge: math.hypot(nudge[0], nudge[1] / 2, nudge[2] * 2),
+)
+"""Ways out of an overlap (across, up, smaller). Height is given up first, and weight last."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,12 @@ class View:
     def positions(self) -> Positions:
         return {shape.name: (shape.x, shape.y) for shape in self.shapes}
 
+    @property
+    def first_guess(self) -> str:
+        """The object likeliest to matter: the first of the goal pair that moves."""
+        moving = {shape.name for shape in self.shapes if shape.dynamic}
+        return next((name for name in self.goal if name in moving), self.goal[0])
+
     def fit(self, wanted: Placement) -> Placement | None:
         """A legal placement at or near the wanted one, if there is any."""
         for across, up, shrink in _NUDGES:
@@ -53,6 +57,11 @@ class View:
             if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.shapes):
                 return Placement(x, y, radius)
         return None
+
+
+def width(shape: Shape) -> float:
+    left, _, right, _ = bounds(shape)
+    return right - left
 
 
 def apart(one: Placement, other: Placement) -> float:

@@ -15,17 +15,18 @@ def skill_content(recipe: Recipe, evidence: Evidence, taken: Collection[str]) ->
     origin = evidence.shots[0]
     x, y, radius = origin.placement
     if not evidence.tried:
-        record = "It has not been tried in another scene yet."
+        record = "In this form it has yet to be tried in another scene."
     else:
         record = f"In other scenes it has won {evidence.won} of {evidence.tried} tries."
     start = "A near miss, not yet a win. Place" if evidence.partial else "Place"
+    outcome = "came close" if evidence.partial else "won"
     return {
         "title": _title(recipe, evidence.partial, taken),
         "principle": f"{start} the ball {recipe.in_words()}. {record}",
         "when_to_apply": "As a start for variations, when nothing better is known."
         if evidence.partial
         else "Early in an episode. If it comes close, vary it a little.",
-        "example": f"Taken from ({x:g}, {y:g}), radius {radius:g}, in {origin.episode}.",
+        "example": f"({x:g}, {y:g}), radius {radius:g}, {outcome} in {origin.episode}.",
         "recipe": recipe.model_dump() | {EVIDENCE: evidence.model_dump(mode="json")},
     }
 

@@ -1,0 +1,57 @@
+"""The built-in agent with its bank (hexa), without it (react), and blind search (random).
+
+Prints a Markdown table: % solved, its range over the runs, and mean turns.
+"""
+
+import argparse
+import asyncio
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+from engine.analysis.summary import Summary, summarise
+from engine.runs.launch import carry_on, create_run
+from engine.runs.settings import Settings
+from levels.catalog import LEVELS
+
+METHODS = ("hexa", "react", "random")
+
+
+def play(settings: Settings) -> Summary:
+    with TemporaryDirectory() as folder:
+        run = asyncio.run(create_run(settings, Path(folder)))
+        asyncio.run(carry_on(run))
+        return summarise(run)
+
+
+def cell(runs: list[Summary]) -> str:
+    rates = [100 * run.solved / run.episodes for run in runs]
+    turns = fmean(result.turns for run in runs for result in run.results)
+    return f"{fmean(rates):.1f} ({min(rates):.0f}-{max(rates):.0f}) | {turns:.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("levels", nargs="*", default=list(LEVELS))
+    parser.add_argument("--runs", type=int, default=5, help="one for each --rng from 0")
+    parser.add_argument("--warmup", default="1-5")
+    parser.add_argument("--seeds", default="6-55")
+    args = parser.parse_args()
+    print("| Level |", *(f"`{method}` % | turns |" for method in METHODS))
+    print("|---|" + "--:|--:|" * len(METHODS), flush=True)
+    with ProcessPoolExecutor() as pool:
+        for level in args.levels:
+            given = {"level": level, "warmup": args.warmup, "seeds": args.seeds}
+            columns = [
+                pool.map(
+                    play,
+                    [Settings.of(given | {"method": method, "rng": n}) for n in range(args.runs)],
+                )
+                for method in METHODS
+            ]
+            print(f"| {level} |", *(f"{cell(list(runs))} |" for runs in columns), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""One pass's edits so far. Each is chosen against the bank as the earlier ones leave it."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from engine.agents.builtin.evidence import Evidence, recipe_in
+from engine.agents.builtin.view import apart
+from engine.agents.lesson import Lesson
+from engine.tools.recipe import Recipe
+from levels.placement import Placement
+from skills.edits import Edit
+
+TWIN = 0.05
+"""Recipes that are closer than this are the same."""
+
+
+class Own(NamedTuple):
+    recipe: Recipe
+    evidence: Evidence
+
+
+class Draft:
+    def __init__(self, lesson: Lesson, names: Set[str]) -> None:
+        """`names` are those of the objects in the round's scenes."""
+        self.lesson, self.names = lesson, names
+        self.bank = lesson.bank
+        self.edits: list[Edit] = []
+
+    def make(self, edit: Edit) -> None:
+        revision = self.lesson.revised([*self.edits, edit])
+        self.edits, self.bank = list(revision.applied), revision.bank
+
+    @property
+    def own(self) -> dict[str, Own]:
+        """The skills that the built-in Evolver wrote for such scenes, and may still change."""
+        return {
+            skill.id: Own(recipe, evidence)
+            for skill in self.bank.skills
+            if skill.author == "evolver" and skill.id not in self.lesson.protected
+            if not (skill.pinned or skill.muted)
+            if (recipe := recipe_in(skill.recipe))
+            if recipe.anchor in self.names and recipe.mirror in {"", *self.names}
+            if (evidence := Evidence.read(skill.recipe or {})).shots
+            if all(shot.positions.keys() == self.names for shot in evidence.shots)
+        }
+
+    def titles(self, but: str = "") -> set[str]:
+        return {skill.title for skill in self.bank.skills if skill.id != but}
+
+    def has_twin(self, recipe: Recipe, but: str = "") -> bool:
+        others = (recipe_in(skill.recipe) for skill in self.bank.skills if skill.id != but)
+        return any(
+            (other.anchor, other.mirror) == (recipe.anchor, recipe.mirror)
+            and apart(_offset(recipe), _offset(other)) < TWIN
+            for other in others
+            if other
+        )
+
+
+def _offset(recipe: Recipe) -> Placement:
+    return Placement(recipe.dx, recipe.dy, recipe.radius)
