@@ -19,7 +19,7 @@ _step_space = lib.cpSpaceStep
 _REVIEW_STEPS = 10
 """How often speeds are looked at, to damp spins, choose the sub-steps and notice the end."""
 _CALM_SPEED = 1.0
-_HIGH_SPEED = 5.0
+_HIGH_SPEED = 5.5
 _BOUNCE_SPEED = 1.0
 _SPIN_KEPT = 1 - 0.01 * _REVIEW_STEPS / STEPS_PER_SECOND
 _LEAST_DAMPED_SPIN = 0.1  # Setting a spin restarts a body's wait for sleep.
@@ -102,7 +102,9 @@ class Simulation:
             a = lib.cpBodyGetVelocityAtWorldPoint(raw.body_a, point)
             b = lib.cpBodyGetVelocityAtWorldPoint(raw.body_b, point)
             speed = max(speed, (a.x - b.x) * normal.x + (a.y - b.y) * normal.y)
-        raw.e = self._restitution if speed > _BOUNCE_SPEED else 0.0
+        # Pieces have no elasticity of their own, so this bounce lasts for one sub-step.
+        if speed > _BOUNCE_SPEED:
+            raw.e = self._restitution
         if self.on_contact:
             self.on_contact(arbiter, speed)
 

@@ -15,11 +15,10 @@ GOAL_TYPES = (1, 2)
 _SKIN = 0.01
 _WALL_FRICTION = 0.2
 _OUTER_WALL = 10.0  # pymunk has no continuous collision detection, so walls are thick.
-# Chosen for agreement with Box2D. More iterations agree worse: it resolves an impact among the
-# nearest bodies only, so what supports them gives a little.
-_ITERATIONS = 10
-_SLOP = 0.01
-_OVERLAP_LEFT_AFTER_A_SECOND = 0.65**120
+# Chosen for agreement with Box2D. More iterations are slower, and agree no better.
+_ITERATIONS = 11
+_SLOP = 0.0075
+_OVERLAP_LEFT_AFTER_A_SECOND = 0.8**120
 
 
 def _box(left: float, bottom: float, right: float, top: float) -> Polygon:
