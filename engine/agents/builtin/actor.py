@@ -16,16 +16,11 @@ from engine.runs.play import Actor
 from engine.tools.task import LOOK, TRY
 from levels.placement import Placement
 
-OPENING = 6
-"""With no recipe that has won, this many tries survey the scene before any is varied."""
-NEW_PLACE_WEIGHT = 0.4
+NEW_PLACE_WEIGHT = 0.6
 CLOSE_TRY_WEIGHT = 1.2
 """Both are set against a skill's weight, which is its chance of winning."""
 RANK_DECAY = 0.5
 """What a try weighs against the next closer one."""
-CROWD_RADIUS = 0.4
-CROWD_DECAY = 0.8
-"""What is left of a lead's weight after each failure near it, so that no dead end holds it."""
 SAME = 0.03
 MOST_DRAWS = 50
 
@@ -66,7 +61,7 @@ def _leads(episode: Episode, skills: dict[Placement, Offer]) -> list[Lead]:
         if not (evidence := Evidence.read(offer.recipe)).partial
     ]
     tries = tries_in(episode)
-    if not tries or (not leads and len(tries) < OPENING):
+    if not tries:
         return leads
     typical = median(each.miss for each in tries)
     for rank, each in enumerate(each for each in tries if not each.idle and each.miss < typical):
@@ -78,12 +73,9 @@ def _leads(episode: Episode, skills: dict[Placement, Offer]) -> list[Lead]:
 
 
 def _search(view: View, leads: list[Lead], done: list[Placement], random: Random) -> Reply:
-    weights = [
-        lead.weight * CROWD_DECAY ** sum(apart(lead.placement, at) < CROWD_RADIUS for at in done)
-        for lead in leads
-    ]
+    weights = [NEW_PLACE_WEIGHT, *(lead.weight for lead in leads)]
     for _ in range(MOST_DRAWS):
-        [lead] = random.choices([None, *leads], [NEW_PLACE_WEIGHT, *weights])
+        [lead] = random.choices([None, *leads], weights)
         if lead:
             wanted, why = variation(lead.placement, random), lead.why
         else:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from engine.agents.builtin.draft import Draft
 from engine.agents.builtin.evidence import Evidence, Shot
@@ -37,7 +38,7 @@ class Played:
     def winner(self) -> Placement | None:
         return placements_in(self.episode)[-1] if self.episode.outcome == "won" else None
 
-    @property
+    @cached_property
     def skills_tried(self) -> dict[str, Placement]:
         done = placements_in(self.episode)
         places = {offer.skill: offered(offer, self.view) for offer in self.episode.start.offers}

@@ -1,6 +1,7 @@
 """Where to try next: where a recipe says, near an earlier try, or somewhere new."""
 
 import math
+from functools import lru_cache
 from random import Random
 
 from engine.agents.builtin.evidence import recipe_in
@@ -19,12 +20,15 @@ SLIDE_SHARE = 0.35
 SLIDE_STEP = 1.2
 """A slide takes the same ball far sideways, which leads out of a recipe that only half works."""
 LIGHTEST = 0.25
-FROM_ABOVE = 0.8
+BENEATH_SHARE = 0.3
+"""A ball beneath something deflects or tips it as it falls."""
 GENTLENESS = 3
 """Skews drops towards short ones, which come out more alike from scene to scene."""
 GOAL_INTEREST = 2.0
 FIXED_INTEREST = 0.05
 SLOPES = (15, 75)
+
+_fitted = lru_cache(maxsize=64)(View.fit)  # Every turn asks again where each recipe fits.
 
 
 def offered(offer: Offer, view: View | None) -> Placement | None:
@@ -33,7 +37,7 @@ def offered(offer: Offer, view: View | None) -> Placement | None:
         return Placement(**offer.action)
     recipe = recipe_in(offer.recipe)
     try:
-        return view.fit(recipe.place(view.positions)) if recipe and view else None
+        return _fitted(view, recipe.place(view.positions)) if recipe and view else None
     except KeyError:
         return None
 
@@ -50,13 +54,18 @@ def variation(base: Placement, random: Random) -> Placement:
 
 
 def new_place(view: View, random: Random) -> tuple[Placement, Shape]:
-    """A ball that falls on or beside something. Heavy ones are likelier, as they move more."""
+    """A ball that is on, beside or beneath something. Heavy ones are likelier, as they move more."""
     [target] = random.choices(view.shapes, [_interest(shape, view) for shape in view.shapes])
     radius = random.triangular(LIGHTEST, MAX_RADIUS, MAX_RADIUS)
-    left, _, right, _ = bounds(target)
+    left, bottom, right, _ = bounds(target)
+    room_below = (bottom + HALF_BOX) / 2
+    if room_below > LIGHTEST and random.random() < BENEATH_SHARE:
+        radius = min(radius, random.uniform(room_below / 2, room_below))
+        y = random.uniform(radius - HALF_BOX, bottom - radius)
+        return Placement(random.uniform(left - radius, right + radius), y, radius), target
     x, ceiling = random.uniform(left - radius, right + radius), HALF_BOX - radius
     landing = _landing(target, x, radius)
-    if landing is None or random.random() > FROM_ABOVE:
+    if landing is None:
         return Placement(x, random.uniform(-ceiling, ceiling), radius), target
     y = landing + (ceiling - landing) * random.random() ** GENTLENESS
     return Placement(x, y, radius), target
