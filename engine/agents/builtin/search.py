@@ -54,7 +54,7 @@ def variation(base: Placement, random: Random) -> Placement:
 
 
 def new_place(view: View, random: Random) -> tuple[Placement, Shape]:
-    """A ball that is on, beside or beneath something. Heavy ones are likelier, as they move more."""
+    """A ball on, beside or beneath something. Heavy ones are likelier, as they move more."""
     [target] = random.choices(view.shapes, [_interest(shape, view) for shape in view.shapes])
     radius = random.triangular(LIGHTEST, MAX_RADIUS, MAX_RADIUS)
     left, bottom, right, _ = bounds(target)
