@@ -1,17 +1,26 @@
 """The lab. It only wires screens together: what they show lives in the engine."""
 
-from collections.abc import Callable
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from multiprocessing import resource_tracker
-from typing import Any
+from typing import Any, NoReturn
 
-from rich.traceback import Traceback
-from textual.app import App
+from textual.app import App, SystemCommand
 from textual.binding import Binding
+from textual.reactive import var
 from textual.screen import Screen
 
+from hexa_tui.render.picture import Glyphs
 from hexa_tui.render.text import plain
+from hexa_tui.screens.dialogs import Confirm, Dialog
 from hexa_tui.screens.home import HomeScreen
 from hexa_tui.themes import DARK, LIGHT
+
+Opener = Callable[["Lab"], Awaitable[object]]
+"""Puts a screen on top of the home screen."""
 
 
 class Lab(App[None]):
@@ -19,17 +28,62 @@ class Lab(App[None]):
     CSS_PATH = "lab.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
-    BINDINGS = [Binding("q", "quit", "Quit")]
+    BINDINGS = [
+        Binding("question_mark", "help", "Help", tooltip="Every key and mark"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
+        Binding("ctrl+c", "quit", "Quit", show=False),
+        Binding("T", "switch_theme", "Light or dark", show=False),
+        Binding("G", "switch_glyphs", "Draw in braille, blocks or ASCII", show=False),
+    ]
 
-    def __init__(self, first: Callable[[], Screen[None]] = HomeScreen) -> None:
+    glyphs = var(Glyphs.BRAILLE)
+
+    def __init__(
+        self, opener: Opener | None = None, glyphs: Glyphs = Glyphs.BRAILLE, light: bool = False
+    ) -> None:
         super().__init__()
-        self._first = first
+        self._opener, self.glyphs = opener, glyphs
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
-        self.theme = DARK.name
+        self.theme = (LIGHT if light else DARK).name
+
+    def get_default_screen(self) -> Screen[None]:
+        return HomeScreen()
 
     def on_mount(self) -> None:
-        self.push_screen(self._first())
+        if self._opener:
+            self.run_worker(self._opener(self))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """Every key of the screen, by name."""
+        keys = {each.binding.action: each for each in screen.active_bindings.values()}
+        for action, (node, binding, enabled, _) in keys.items():
+            if enabled and binding.description and type(node).__module__.startswith("hexa_tui"):
+                run = partial(self.run_action, action, node)
+                name = binding.tooltip or binding.description
+                yield SystemCommand(name, f"key: {self.get_key_display(binding)}", run)
+        yield SystemCommand("Theme", "Choose among all themes", self.action_change_theme)
+
+    def action_help(self) -> None:
+        from hexa_tui.screens.help import Help
+
+        self.push_screen(Help())
+
+    def action_switch_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+    def action_switch_glyphs(self) -> None:
+        choices = list(Glyphs)
+        self.glyphs = choices[(choices.index(self.glyphs) + 1) % len(choices)]
+
+    async def action_quit(self) -> None:
+        """Every finished turn is on disk already, so only typing can be lost."""
+        if any(isinstance(screen, Dialog) and screen.unsaved for screen in self.screen_stack):
+            question = Confirm("Quit, and discard what you have typed?", "Quit")
+            self.push_screen(question, lambda sure: self.exit() if sure else None)
+        else:
+            self.exit()
 
     def notify(self, message: str, **options: Any) -> None:
         """A message may quote a model or a file, so it is never markup."""
@@ -38,13 +92,17 @@ class Lab(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual's own crash report prints local variables, and one may hold a key."""
+        from rich.traceback import Traceback
+
         self.panic(Traceback(show_locals=False, width=None))
 
 
-def open_lab(first: Callable[[], Screen[None]] = HomeScreen) -> int:
-    """Run the lab until it is closed, and return its exit code."""
+def open_lab(lab: Lab) -> NoReturn:
     # A process pool cannot start its tracker once the app has taken over stderr.
     resource_tracker.ensure_running()
-    lab = Lab(first)
-    lab.run()
-    return lab.return_code or 0
+    asyncio.new_event_loop().run_until_complete(lab.run_async())
+    # A normal exit would wait for threads, which may be loading an SDK or a long run. They
+    # only read, and all that was written is on disk.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(lab.return_code or 0)

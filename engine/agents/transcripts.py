@@ -41,7 +41,11 @@ def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
     heading = f"## {episode.id}: {episode.outcome} at turn {len(episode.turns)}"
     if with_reward:
         heading += f", reward {episode.reward}"
-    turns = [_turn_text(turn, detail) for turn in episode.turns]
+    turns, told = [], 0
+    for turn in episode.turns:
+        hints = [f"A person hinted: {hint}" for hint in episode.hints[told : turn.hints]]
+        turns.append("\n".join([*hints, _turn_text(turn, detail)]))
+        told = turn.hints
     left_out = len(turns) - _FIRST_TURNS - _LAST_TURNS
     if detail is Detail.ENDS and left_out > 1:
         turns[_FIRST_TURNS:-_LAST_TURNS] = [f"({left_out} turns left out)"]
@@ -62,5 +66,5 @@ def _turn_text(turn: Turn, detail: Detail) -> str:
         is_scene = call == f"{LOOK}()" and detail > Detail.ENDS
         call, result = call[:_REMARK], result if is_scene else turn.result.summary
         remark = remark[:_REMARK] if detail is Detail.BRIEF else ""
-    said = f"Actor: {remark}\n   " if remark else ""
+    said = "A person: " if turn.by_person else f"Actor: {remark}\n   " if remark else ""
     return f"{turn.number}. {said}{call} -> {result}"

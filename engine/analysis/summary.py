@@ -17,6 +17,7 @@ class Result(Value):
     solved: bool
     turns: int
     round: int
+    assisted: bool = False
 
 
 class Score(Value):
@@ -25,6 +26,8 @@ class Score(Value):
     solved: int
     errors: int
     attempted: int
+    assisted: int
+    """Scored episodes in which a person gave a hint or took a turn."""
     solve_rate: float | None
     interval: tuple[float, float]
     mean_turns: float | None
@@ -58,6 +61,7 @@ def score(episodes: Sequence[Episode]) -> Score:
             solved=episode.outcome == "won",
             turns=len(episode.turns),
             round=episode.start.round,
+            assisted=episode.assisted,
         )
         for episode in ended
         if episode.outcome != "error"
@@ -68,6 +72,7 @@ def score(episodes: Sequence[Episode]) -> Score:
         solved=solved,
         errors=len(ended) - len(results),
         attempted=len(ended),
+        assisted=sum(result.assisted for result in results),
         solve_rate=solved / len(results) if results else None,
         interval=wilson(solved, len(results)),
         mean_turns=fmean(result.turns for result in results) if results else None,

@@ -8,6 +8,7 @@ from engine.runs.events import (
     EpisodeEnded,
     EpisodeEvent,
     EpisodeStarted,
+    HintGiven,
     Outcome,
     ToolAnswered,
 )
@@ -18,6 +19,9 @@ from engine.tools.tool import ToolResult
 class Turn:
     number: int
     reply: Reply
+    by_person: bool = False
+    hints: int = 0
+    """How many of the episode's hints came before it."""
     result: ToolResult | None = None
     """None until the reply has been answered."""
     answer: str = ""
@@ -33,12 +37,15 @@ class Turn:
 class Episode:
     start: EpisodeStarted
     turns: list[Turn] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
     end: EpisodeEnded | None = None
 
     def apply(self, event: EpisodeEvent) -> None:
         match event:
             case ActorReplied():
-                self.turns.append(Turn(event.turn, event.reply))
+                self.turns.append(Turn(event.turn, event.reply, event.by_person, event.hints))
+            case HintGiven():
+                self.hints.append(event.text)
             case ToolAnswered():
                 turn = self.turns[event.turn - 1]
                 turn.result, turn.answer = event.result, event.text
@@ -57,6 +64,10 @@ class Episode:
     def reward(self) -> float | None:
         """None while it goes on, and for an error."""
         return self.end.reward if self.end else None
+
+    @property
+    def assisted(self) -> bool:
+        return bool(self.hints) or any(turn.by_person for turn in self.turns)
 
     @property
     def results(self) -> list[ToolResult]:

@@ -46,6 +46,15 @@ class ActorReplied(Value):
     episode: str
     turn: int
     reply: Reply
+    by_person: bool = False
+    hints: int = 0
+    """How many of the episode's hints had been given when the turn began."""
+
+
+class HintGiven(Value):
+    type: Literal["hint_given"] = "hint_given"
+    episode: str
+    text: str
 
 
 class ToolAnswered(Value):
@@ -72,6 +81,10 @@ class EvolutionStarted(Value):
     bank: int
     episodes: tuple[str, ...]
     """Those that it learns from."""
+    picked: bool = False
+    """A person left some of the round's episodes out."""
+    held: bool = False
+    """A person means to review its edits."""
 
 
 class EvolverAsked(Value):
@@ -103,6 +116,13 @@ class EditsProposed(Value):
     """Why the pass gave no answer that could be used."""
 
 
+class EditsReviewed(Value):
+    type: Literal["edits_reviewed"] = "edits_reviewed"
+    round: int
+    rejected: tuple[int, ...]
+    """Counted from 0, through both passes."""
+
+
 class BankSaved(Value):
     type: Literal["bank_saved"] = "bank_saved"
     version: int
@@ -123,6 +143,11 @@ class CallFailed(Value):
     usage: Usage
 
 
+class Steered(Value):
+    type: Literal["steered"] = "steered"
+    command: Literal["pause", "step", "go_on", "hold", "stop"]
+
+
 class RunPaused(Value):
     type: Literal["run_paused"] = "run_paused"
     reason: str
@@ -138,10 +163,10 @@ class RunFinished(Value):
     type: Literal["run_finished"] = "run_finished"
 
 
-EpisodeEvent = ActorReplied | ToolAnswered | EpisodeEnded
+EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | EpisodeEnded
 PassEvent = EvolverAsked | EvolverReplied | EditsProposed
-RunEvent = BankSaved | CallFailed | RunPaused | RunResumed | RunFinished
-Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | RunEvent
+RunEvent = BankSaved | CallFailed | Steered | RunPaused | RunResumed | RunFinished
+Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | EditsReviewed | RunEvent
 
 Recorder = Callable[[Event], None]
 """Stores an event and folds it into the state, before it returns."""

@@ -106,7 +106,7 @@ class Run:
             return
         lock = FileLock(self.path / ".lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=0.2)  # Long enough to outlast a reader's probe.
         except Timeout:
             raise InputError(
                 f"Another process is writing {self.path}. Stop that one first, or follow it "
@@ -119,6 +119,19 @@ class Run:
         finally:
             self.is_writer = False
             lock.release()
+
+    def is_written_elsewhere(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        if self.is_writer or not (self.path / ".lock").exists():
+            return False
+        try:
+            with FileLock(self.path / ".lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A folder that cannot be written has no writer.
+            return False
 
     def record(self, event: Event) -> None:
         assert self.is_writer
@@ -144,6 +157,10 @@ class Run:
 def open_bank(path: Path) -> Bank:
     """A bank file, or a run's latest bank."""
     return Run(path).bank() if path.is_dir() else load_bank(path)
+
+
+def has_learned(run: Path) -> bool:
+    return _bank_file(run, 1).exists()
 
 
 def _bank_file(run: Path, version: int) -> Path:

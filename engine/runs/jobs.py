@@ -14,7 +14,7 @@ from engine.models.chat import Reply, Request, UserMessage
 from engine.runs.caller import Caller
 from engine.runs.episode import Episode
 from engine.runs.events import EditsProposed, EvolverAsked, EvolverReplied, Recorder
-from engine.runs.play import Actor, play
+from engine.runs.play import Actor, Gate, play
 from engine.runs.settings import Settings
 from engine.runs.state import Pass
 from engine.tools.task import Task
@@ -26,10 +26,10 @@ class EpisodeJob:
     task: Task
     progress: Episode
 
-    async def do(self, caller: Caller, record: Recorder) -> None:
-        await play(self.progress, self.task, self.actor(caller, record), record)
+    async def do(self, caller: Caller, record: Recorder, gate: Gate) -> None:
+        await play(self.progress, self.task, self._actor(caller, record), record, gate)
 
-    def actor(self, caller: Caller, record: Recorder) -> Actor:
+    def _actor(self, caller: Caller, record: Recorder) -> Actor:
         settings = self.settings
         if settings.rules.play == "random":
             return random_actor(self.task, settings.rng)

@@ -13,9 +13,10 @@ from engine.models.chat import FREE, Usage
 from engine.runs.budget import Budget
 from engine.runs.caller import Caller, Stream, unheard
 from engine.runs.events import RunResumed
-from engine.runs.folder import Run, open_bank
-from engine.runs.runner import Pace, Runner, flat_out
-from engine.runs.settings import Settings
+from engine.runs.folder import SETTINGS_FILE, Run, open_bank
+from engine.runs.runner import Runner
+from engine.runs.settings import PERSON, Settings
+from engine.runs.steering import Steering
 from engine.runs.tasks import level_name, puzzle_for
 from skills.bank import Bank
 from skills.retrieval import check_pins
@@ -28,8 +29,10 @@ async def create_run(settings: Settings, out: Path | None = None) -> Run:
     settings = settings.changed({"level": level_name(settings), "evolver": settings.evolver_model})
     puzzle_for(settings, max(settings.seeds))
     bank = _first_bank(settings)
+    _check_playable(settings)
+    name = f"{settings.level}-{settings.method}-{settings.model}"
     async with connected(settings):
-        return Run.create(out or _fresh_folder(settings), settings, bank)
+        return Run.create(out or fresh_folder(name), settings, bank)
 
 
 async def carry_on(
@@ -38,7 +41,7 @@ async def carry_on(
     *,
     retry_errors: bool = False,
     stream: Stream = unheard,
-    pace: Pace = flat_out,
+    steering: Steering | None = None,
 ) -> None:
     """Go on from wherever the run stands, until it is finished or paused."""
     changes = {key: value for key, value in (changes or {}).items() if value is not None}
@@ -47,6 +50,7 @@ async def carry_on(
         again = [e.start for e in state.episodes.values() if e.outcome == "error" and retry_errors]
         if state.finished and not again:
             return
+        _check_playable(run.settings)
         if not run.has_our_physics:
             raise InputError(
                 f"{run.path} was made under other physics, so it can be read but not resumed. "
@@ -57,7 +61,7 @@ async def carry_on(
                 run.record(RunResumed(changes=changes))
             for start in again:
                 run.record(start)
-            await Runner(run, caller, pace).finish()
+            await Runner(run, caller, steering or Steering(run)).finish()
 
 
 @asynccontextmanager
@@ -70,6 +74,11 @@ async def connected(
         yield caller
     finally:
         await caller.close()
+
+
+def _check_playable(settings: Settings) -> None:
+    if settings.model == PERSON:
+        raise InputError("A person plays in the lab: use `hexa-lab play`, or the lab's Play tab.")
 
 
 def _first_bank(settings: Settings) -> Bank:
@@ -87,8 +96,14 @@ def _first_bank(settings: Settings) -> Bank:
     return bank.model_copy(update=start)
 
 
-def _fresh_folder(settings: Settings) -> Path:
-    name = re.sub(r"[^\w.-]+", "_", f"{settings.level}-{settings.method}-{settings.model}")
+def past_runs() -> list[Path]:
+    """The newest first, with those inside matches and sweeps."""
+    files = [*RUNS.glob(f"*/{SETTINGS_FILE}"), *RUNS.glob(f"*/*/{SETTINGS_FILE}")]
+    return [file.parent for file in sorted(files, key=lambda f: f.stat().st_mtime, reverse=True)]
+
+
+def fresh_folder(name: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "_", name)
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name[:100]}"
     folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.exists())

@@ -15,6 +15,7 @@ class Method:
 
 METHODS = {
     "hexa": Method("a bank from the warm-up, edited after each round", "bank", True, "edit"),
+    "offline": Method("a bank from the warm-up, never changed", "bank", True),
     "react": Method("experiments with tools, and no memory"),
     "random": Method("legal placements drawn uniformly, with no model", play="random"),
 }

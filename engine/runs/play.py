@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from engine.models.chat import Reply
+from engine.models.chat import Reply, ToolCall
 from engine.runs.episode import Episode, Turn
 from engine.runs.events import ActorReplied, EpisodeEnded, Recorder, ToolAnswered
 from engine.tools.task import Task
@@ -13,6 +13,8 @@ from skills.rewards import reward
 
 Actor = Callable[[Episode], Awaitable[Reply]]
 """Gives the next reply. All that it knows is in the episode."""
+Gate = Callable[[Episode], Awaitable[ToolCall | None]]
+"""Awaited before each turn. It gives a person's call if they take the turn."""
 
 _ERRORS = {
     "refusal": "The model refused to go on.",
@@ -27,11 +29,26 @@ _BAD_REPLIES = {
 _bench = ThreadPoolExecutor(max_workers=1, thread_name_prefix="tools")
 
 
-async def play(episode: Episode, task: Task, actor: Actor, record: Recorder) -> None:
+async def play(episode: Episode, task: Task, actor: Actor, record: Recorder, gate: Gate) -> None:
     await settle(episode, task, record)
     while episode.end is None:
-        reply = await actor(episode)
-        record(ActorReplied(episode=episode.id, turn=len(episode.turns) + 1, reply=reply))
+        if taken := await gate(episode):
+            await take_turn(episode, task, taken, record)
+            continue
+        # Counted first: a hint that comes while the Actor is writing is for its next turn.
+        turn, hints = len(episode.turns) + 1, len(episode.hints)
+        record(ActorReplied(episode=episode.id, turn=turn, reply=await actor(episode), hints=hints))
+        await settle(episode, task, record)
+
+
+async def take_turn(episode: Episode, task: Task, call: ToolCall, record: Recorder) -> None:
+    """A person makes the next call."""
+    await settle(episode, task, record)
+    if episode.end is None:
+        turn, hints, reply = len(episode.turns) + 1, len(episode.hints), Reply(calls=(call,))
+        record(
+            ActorReplied(episode=episode.id, turn=turn, reply=reply, by_person=True, hints=hints)
+        )
         await settle(episode, task, record)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from engine.errors import InputError
 from engine.models.catalog import BUILTIN, ModelOptions, resolve
@@ -12,6 +12,9 @@ from engine.runs.methods import METHODS, Method
 from skills.documents import explain
 from skills.retrieval import Policy
 from skills.seeds import Seeds, format_seeds
+
+PERSON = "person"
+"""In place of a model, in a person's half of a match."""
 
 
 class Settings(Policy):
@@ -47,8 +50,9 @@ class Settings(Policy):
 
     @field_validator("model", "evolver")
     @classmethod
-    def _known_model(cls, name: str) -> str:
-        return name and resolve(name)
+    def _known_model(cls, name: str, field: ValidationInfo) -> str:
+        by_hand = name == PERSON and field.field_name == "model"
+        return name if by_hand or not name else resolve(name)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -91,8 +95,9 @@ class Settings(Policy):
     def language_models(self) -> list[str]:
         """Those that the run will call."""
         evolves = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
-        names = [self.model, self.evolver_model] if evolves else [self.model]
-        return [name for name in dict.fromkeys(names) if name != BUILTIN]
+        # A person's wins can be handed to the Evolver under any method.
+        names = [self.model, *[self.evolver_model] * (evolves or self.model == PERSON)]
+        return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON)]
 
     @property
     def model_options(self) -> ModelOptions:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from engine.models.chat import FREE, Reply, Usage
+from engine.models.chat import FREE, Reply, Request, Usage
 from engine.runs import events
 from engine.runs.episode import Episode
 from engine.runs.events import Event, PassName
 from engine.runs.settings import Settings
+from skills.edits import Edit
 
 
 @dataclass
@@ -27,6 +28,13 @@ class Pass:
             case events.EditsProposed():
                 self.proposal = event
 
+    def requests(self) -> list[Request]:
+        """Exactly what the model was sent."""
+        return [
+            Request(system=each.system, messages=(each.message,), answer_schema=each.answer_schema)
+            for each in self.asked
+        ]
+
 
 @dataclass
 class Evolution:
@@ -34,11 +42,16 @@ class Evolution:
     passes: dict[PassName, Pass] = field(
         default_factory=lambda: {"skills": Pass(), "mistakes": Pass()}
     )
+    review: events.EditsReviewed | None = None
     saved: events.BankSaved | None = None
 
     @property
     def proposals(self) -> list[events.EditsProposed]:
         return [each.proposal for each in self.passes.values() if each.proposal]
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for proposal in self.proposals for edit in proposal.edits]
 
 
 @dataclass
@@ -59,14 +72,16 @@ class RunState:
         self._count(event)
         self.waiting = event if isinstance(event, events.CallFailed) else None
         match event:
-            case events.ActorReplied() | events.ToolAnswered() | events.EpisodeEnded():
+            case _ if isinstance(event, events.EpisodeEvent):
                 self.episodes[event.episode].apply(event)
             case events.EpisodeStarted():
                 self.episodes[event.episode] = Episode(event)
-            case events.EvolverAsked() | events.EvolverReplied() | events.EditsProposed():
+            case _ if isinstance(event, events.PassEvent):
                 self.evolutions[event.round].passes[event.name].apply(event)
             case events.EvolutionStarted():
                 self.evolutions[event.round] = Evolution(event)
+            case events.EditsReviewed():
+                self.evolutions[event.round].review = event
             case events.BankSaved():
                 self.versions.append(event)
                 if event.round is not None:

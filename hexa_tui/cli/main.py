@@ -4,11 +4,9 @@ import sys
 
 import typer
 
-from engine.errors import InputError, LastingFault
-from hexa_tui.cli import banks, runs, world
+from hexa_tui.cli import banks, lab, runs, world
 from hexa_tui.cli.output import say
-from levels.errors import LevelError
-from skills.errors import BankError
+from hexa_tui.expected import BAD_INPUT, EXPECTED
 
 app = typer.Typer(
     help="A terminal lab for HExA. With no command, it opens the lab.",
@@ -17,25 +15,19 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (world.levels, world.show, world.simulate, runs.run, runs.resume):
+app.callback(invoke_without_command=True)(lab.home)
+for command in (
+    *(lab.watch, lab.play),
+    *(world.levels, world.show, world.simulate),
+    *(runs.run, runs.resume),
+):
     app.command()(command)
 app.add_typer(banks.app, name="bank")
-
-
-@app.callback(invoke_without_command=True)
-def lab(context: typer.Context) -> None:
-    if context.invoked_subcommand is None:
-        from hexa_tui.app import open_lab
-
-        raise typer.Exit(open_lab())
 
 
 def main() -> None:
     try:
         app()
-    except (InputError, LevelError, BankError) as error:
+    except EXPECTED as error:
         say(f"Error: {error}", style="red")
-        sys.exit(2)
-    except (LastingFault, OSError) as error:
-        say(f"Error: {error}", style="red")
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, BAD_INPUT) else 1)

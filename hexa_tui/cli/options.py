@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hexa_tui.render.picture import Glyphs
+
 LevelName = Annotated[str, Argument(metavar="LEVEL", help="A level; see `hexa-lab levels`.")]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 BankPath = Annotated[
@@ -13,3 +15,11 @@ BankPath = Annotated[
 Seed = Annotated[int, Option(help="Which scene of the level.")]
 Variant = Annotated[int, Option(help="Another scene for the same seed. The paper ran 0.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value.")]
+GlyphsOption = Annotated[
+    Glyphs,
+    Option(
+        case_sensitive=False,
+        envvar="HEXA_LAB_GLYPHS",
+        help="Try blocks or ascii if your font has poor braille.",
+    ),
+]

@@ -11,7 +11,7 @@ from typer import Option
 
 from engine.errors import InputError
 from hexa_tui.cli.batch_file import MAX_MEGABYTES, MAX_ROWS
-from hexa_tui.cli.options import AsJson, LevelName, Seed, Variant
+from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed, Variant
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
@@ -20,10 +20,6 @@ from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 41
-
-GlyphsOption = Annotated[
-    Glyphs, Option(case_sensitive=False, help="Try blocks or ascii if your font has poor braille.")
-]
 
 
 def levels(as_json: AsJson = False) -> None:

@@ -1,5 +1,7 @@
 """A bank and its entries, as text."""
 
+from collections.abc import Iterable
+
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
@@ -9,6 +11,9 @@ from skills.bank import Bank
 from skills.entries import Entry, Skill
 from skills.retrieval import Policy, ranked
 from skills.seeds import format_seeds
+from skills.versions import Change
+
+_GONE, _CAME = "#e8562a", "#10a884"
 
 
 def merit(entry: Entry) -> str:
@@ -59,3 +64,31 @@ def bank_view(bank: Bank) -> RenderableType:
             parts.append(Text.assemble(f"{merit(entry):>4} {one_line(entry.id)} ", heading))
             parts.append(Padding(details(entry), (0, 0, 0, 5), expand=False))
     return Group(*parts)
+
+
+def diff_view(changes: Iterable[Change]) -> Text:
+    """Each entry that differs, with what went and what came."""
+    lines = []
+    for id, before, after in changes:
+        entry = after or before
+        assert entry
+        verb = "changed" if before and after else "added" if after else "removed"
+        lines.append(Text(f"{entry.kind} {one_line(id)} {verb}: {one_line(entry.heading)}", "bold"))
+        old, new = _fields(before), _fields(after)
+        for name in old | new:
+            for sign, style, fields in (("-", _GONE, old), ("+", _CAME, new)):
+                if fields.get(name) and old.get(name) != new.get(name):
+                    lines.append(Text(plain(f"{sign} {name}: {fields[name]}"), style))
+    return Text("\n").join(lines) if lines else Text("No entry differs.")
+
+
+def _fields(entry: Entry | None) -> dict[str, str]:
+    if entry is None:
+        return {}
+    shown = {name.replace("_", " "): text for name, text in entry.text.items()}
+    if isinstance(entry, Skill) and entry.recipe:
+        numbers = (
+            f"{k}={v}" for k, v in entry.recipe.items() if v != "" and not isinstance(v, dict)
+        )
+        shown["recipe"] = " ".join(numbers)
+    return shown | {"standing": f"{merit(entry)} · {facts(entry)}"}

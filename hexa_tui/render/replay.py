@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from engine.physics.records import Film
-from engine.physics.rollout import film
+from engine.physics.rollout import observe
+from engine.physics.settings import MAX_STEPS
 from hexa_tui.render.picture import Picture, Trail
 from levels.placement import Placement
 from levels.scene import Scene
@@ -18,9 +19,15 @@ class Replay:
     earlier: tuple[Placement, ...]
 
     @classmethod
-    def of(cls, scene: Scene, placement: Placement, earlier: tuple[Placement, ...] = ()) -> Self:
+    def of(
+        cls,
+        scene: Scene,
+        placement: Placement,
+        earlier: tuple[Placement, ...] = (),
+        stop_step: int = MAX_STEPS,
+    ) -> Self:
         """Run the rollout. Where the ball started stays in view, as one more faint ring."""
-        filmed = film(scene, placement)
+        filmed = observe(scene, placement, stop_step).film
         traced = scene[scene.goal[0]]
         trail = Trail(traced.color, tuple(filmed.path(traced.name)))
         return cls(filmed, trail, (*earlier, placement))

@@ -48,6 +48,7 @@ def summary_table(summary: Summary) -> Table:
         "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
         "Errors": summary.errors
         and f"{summary.errors}, so {summary.solved} of {summary.attempted} attempted",
+        "Assisted": summary.assisted and f"{count(summary.assisted, 'episode')}, by a person",
         "Mean turns": summary.mean_turns and f"{summary.mean_turns:.1f}",
         "Bad turns": summary.bad_turns,
         "Failed passes": summary.failed_passes,

@@ -1,28 +1,90 @@
-"""The first screen."""
+"""The first screen: begin an experiment, reopen one, or play. It draws before the engine loads."""
+
+import asyncio
+from contextlib import suppress
+from importlib import import_module
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Footer, Static, TabbedContent, TabPane
+
+from engine.errors import LastingFault
+from hexa_tui.widgets.setup_form import SetupForm
+
+_EXPERIMENT = {
+    "level": "catapult",
+    "method": "hexa",
+    "model": "builtin",
+    "evolver": "",
+    "bank": "",
+    "warmup": "1-5",
+    "seeds": "6-55",
+    "max_cost": "10",
+}
+_MATCH = {"level": "catapult", "model": "builtin", "bank": "", "seeds": "", "max_cost": "10"}
+_FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "#match Button"}
 
 
 class HomeScreen(Screen[None]):
-    BINDINGS = [Binding("enter", "start", "Start")]
+    AUTO_FOCUS = _FIRST_CONTROL["new"]
+    BINDINGS = [
+        Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
+        Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
+        Binding("v", "tab('play')", "Play", tooltip="Play against the agent"),
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
 
     def compose(self) -> ComposeResult:
-        yield Static("hexa-lab\n\nPress Enter to watch the built-in agent learn catapult.")
+        name, line = (" ⬡ hexa-lab", "bold $text-primary"), "  agents that learn by experiment"
+        yield Static(Content.assemble(name, (line, "$foreground 70%")), id="head")
+        with TabbedContent():
+            with TabPane("New experiment", id="new"):
+                yield SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment")
+            yield TabPane("Past runs", id="past")
+            with TabPane("Play", id="play"):
+                yield SetupForm(_MATCH, "Play  ⏎", id="match")
         yield Footer(compact=True)
 
-    @work(exclusive=True)
-    async def action_start(self) -> None:
-        from engine.runs.launch import create_run
-        from engine.runs.settings import Settings
-        from hexa_tui.screens.run import RunScreen
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._stock)
 
-        try:
-            run = await create_run(Settings(level="catapult"))
-        except OSError as error:
-            self.notify(str(error), severity="error")
-        else:
-            await self.app.push_screen(RunScreen(run))
+    def action_tab(self, name: str) -> None:
+        self.set_focus(None)
+        self.query_one(TabbedContent).active = name
+        for control in self.query(_FIRST_CONTROL[name]):
+            control.focus()
+
+    @work(group="starting")
+    async def on_setup_form_submitted(self, message: SetupForm.Submitted) -> None:
+        if sum(worker.group == "starting" for worker in self.workers) > 1:
+            return
+        starting = await asyncio.to_thread(import_module, "hexa_tui.screens.starting")
+        begin = starting.begin_match if message.form.id == "match" else starting.begin_run
+        await begin(self.app, message.given)
+
+    @work(group="stocking")
+    async def _stock(self) -> None:
+        """Fill in what has to be looked up: past runs, their banks, and Ollama's models."""
+        await asyncio.to_thread(import_module, "hexa_tui.widgets.shelves")
+        from engine.models.catalog import OLLAMA, installed_ollama_models
+        from hexa_tui.widgets.shelves import RunShelf, Scoreboard
+
+        if not self.query(RunShelf):
+            await asyncio.gather(
+                self.query_one("#past").mount(RunShelf()),
+                self.query_one("#play").mount(Scoreboard()),
+            )
+            if self.query_one(TabbedContent).active == "past":
+                self.action_tab("past")
+        shelf = self.query_one(RunShelf)
+        await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
+        for form in self.query(SetupForm):
+            form.offer(["bank"], shelf.banks)
+        with suppress(LastingFault):  # Not everyone runs Ollama.
+            models = {OLLAMA + name: OLLAMA + name for name in await installed_ollama_models()}
+            for form in self.query(SetupForm):
+                form.offer(["model", "evolver"], models)

@@ -1,150 +1,190 @@
-"""The main screen: the scene, the Actor and the bank of one run."""
+"""The main screen: watch a run, and steer it."""
 
-import asyncio
-from collections import defaultdict
-
-from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
-from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Static, Tab, Tabs
+from textual.widgets import Footer
 
-from engine.analysis.curves import by_round
-from engine.analysis.summary import score, scored_episodes
-from engine.runs import events
-from engine.runs.episode import Episode, Turn
+from engine.agents.actors import request_for
+from engine.models.catalog import BUILTIN
+from engine.runs.episode import Episode
 from engine.runs.folder import Run
-from engine.runs.launch import carry_on
-from engine.runs.schedule import schedule
-from engine.runs.tasks import puzzle_for
-from hexa_tui.render.text import plain
-from hexa_tui.widgets.actor_pane import ActorPane
-from hexa_tui.widgets.curve import Curve
+from engine.values import Data
+from hexa_tui.render.prompts import request_text
+from hexa_tui.screens.dialogs import Ask, Confirm, Reader
+from hexa_tui.screens.go_on import GoOn
+from hexa_tui.screens.review import checklist_for
+from hexa_tui.screens.take_turn import TakeTurn
 from hexa_tui.widgets.player import Player
-from hexa_tui.widgets.rows import spoken
-from hexa_tui.widgets.seed_strip import SeedStrip, Subject
-from hexa_tui.widgets.skill_pane import SkillPane
-from hexa_tui.widgets.status_bar import StatusBar, place_of
-from levels.placement import Placement
+from hexa_tui.widgets.run_view import RunView
 
 
 class RunScreen(Screen[None]):
     AUTO_FOCUS = "#actor Picker"
-    BINDINGS = [Binding("f", "toggle_pace", "Flat out")]
+    BINDINGS = [
+        Binding("space", "toggle_pause", "Pause/go", tooltip="Pause, or go on"),
+        Binding("n", "step", "Step", tooltip="Let one turn through"),
+        Binding("h", "hint", "Hint", tooltip="Give the Actor a hint"),
+        Binding("t", "take_turn", "Take over a turn and place the ball", show=False),
+        Binding("x", "stop", "Stop the run; it can go on later", show=False),
+        Binding("g", "toggle_curating", "Curate", tooltip="Hold before each evolution, to curate"),
+        Binding("f", "toggle_pace", "Fast", tooltip="Flat out, or at watching pace"),
+        Binding("left_square_bracket", "browse(-1)", "The episode before", show=False),
+        Binding("right_square_bracket", "browse(1)", "The episode after", show=False),
+        Binding("z", "follow", "Follow the run again", show=False),
+        Binding("i", "prompt", "The exact prompt of the selected turn or pass", show=False),
+        Binding("1", "pane('scene')", "Go to the scene", show=False),
+        Binding("2", "pane('actor')", "Go to the Actor", show=False),
+        Binding("3", "pane('skills')", "Skills", tooltip="Go to the skills, to edit them"),
+        Binding("v", "play", "Play this level against the agent and its bank", show=False),
+        Binding("escape", "leave", "Back to the home screen", show=False),
+        # The replay's keys work from every pane.
+        *(
+            Binding(each.key, f"replay({each.action!r})", show=False, system=True)
+            for each in Binding.make_bindings(Player.BINDINGS)
+        ),
+    ]
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, start: bool = False) -> None:
+        """Opening a run never resumes it, unless `start` says so."""
         super().__init__()
-        self.run = run
-        self.subject: Subject | None = None
-        self.flat_out = False
-        self.player, self.actor = Player(id="scene"), ActorPane()
-        self.skills, self.strip = SkillPane(run.settings), SeedStrip(run.state)
-        self._rounds = schedule(run.settings)[-1].number
-        self._stale = True
-        self._failure = ""
-        self._on_stage: tuple[str, int] | None = None
-        self._streams = defaultdict[tuple[str | None, str], str](str)
+        self.view = RunView(run)
+        self.live, self.steering = self.view.live, self.view.live.steering
+        self._start, self._asked = start, self.steering.question
 
     def compose(self) -> ComposeResult:
-        yield StatusBar()
-        yield Static(id="notice", markup=False)
-        with Horizontal(id="panes"):
-            yield self.player
-            with Vertical(id="side"):
-                yield Tabs(Tab("Actor", id="tab-actor"), Tab("Skills", id="tab-skills"))
-                yield Horizontal(self.actor, self.skills)
-        with Horizontal(id="progress"):
-            yield self.strip
-            yield Curve("Solve rate by round", id="solve-rate")
-            yield Curve("Turns by round", id="turns")
+        yield self.view
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.player.add_class("pane").border_title = "Scene"
-        self.run.listeners.append(self._heard)
-        self.set_interval(0.1, self._redraw)
-        self._drive()
+        self.set_interval(0.1, self._offer_review)
+        if self._start:
+            self.call_after_refresh(self._drive, {})
 
-    def on_resize(self) -> None:
-        # The box is square, and a cell is twice as tall as wide.
-        tall = self.query_one("#panes").size.height
-        self.player.styles.width = max(min(2 * tall - 2, self.size.width // 2), 20)
+    def action_toggle_pause(self) -> None:
+        if self.steering.question:
+            self.app.push_screen(checklist_for(self.steering.question, self.live.run))
+        elif self.live.status == "running":
+            self.steering.pause()
+        elif self._may_steer():
+            self.steering.go_on()
+            self._wake()
 
-    def on_tabs_tab_activated(self, message: Tabs.TabActivated) -> None:
-        for pane in (self.actor, self.skills):
-            pane.set_class(message.tab.id != f"tab-{pane.id}", "-behind")
+    def action_step(self) -> None:
+        if self._may_steer():
+            self.steering.step()
+            self._wake()
+
+    def action_stop(self) -> None:
+        self.live.stop()
+
+    def action_hint(self) -> None:
+        if episode := self._open_episode():
+            note = (
+                "The Actor gets it with its next tool result, and the episode counts as assisted."
+            )
+            if self.live.run.settings.model == BUILTIN:
+                note += " The built-in agent cannot read words: take a turn (t) to show it a place."
+
+            def give(text: str) -> None:
+                self.steering.hint(episode.id, text)
+
+            self.app.push_screen(Ask(f"A hint for {episode.id}", note, give, self.steering))
+
+    def action_take_turn(self) -> None:
+        if self.live.status == "stopped":
+            self.notify("The run is at rest. Press n or space first.")
+        elif episode := self._open_episode():
+            self.app.push_screen(TakeTurn(self.live, episode))
+
+    def action_toggle_curating(self) -> None:
+        self.steering.curating = not self.steering.curating
+        self.notify(f"The run {'holds' if self.steering.curating else 'does not hold'} to curate.")
 
     def action_toggle_pace(self) -> None:
-        self.flat_out = not self.flat_out
+        self.view.flat_out = not self.view.flat_out
 
-    @work(exit_on_error=False)
-    async def _drive(self) -> None:
-        try:
-            await carry_on(self.run, stream=self._streamed, pace=self._pace)
-        except Exception as error:
-            self._failure = str(error) or type(error).__name__
-        self._stale = True
+    def action_browse(self, way: int) -> None:
+        subjects = self.view.progress.strip.subjects()
+        if places := [i for i, each in enumerate(subjects) if each is self.view.subject]:
+            self.view.choose(subjects[min(max(places[0] + way, 0), len(subjects) - 1)])
 
-    async def _pace(self) -> None:
-        if not self.flat_out:
-            self._redraw()
-            await self.player.finished()
-            await asyncio.sleep(0.3)
+    def action_follow(self) -> None:
+        self.view.choose(None)
 
-    def _heard(self, event: events.Event) -> None:
-        self._stale = True
-        self._streams.clear()
-        if isinstance(event, events.EpisodeStarted | events.EpisodeEvent):
-            self.subject = self.run.state.episodes[event.episode]
-        elif isinstance(event, events.EvolutionStarted):
-            self.subject = self.run.state.evolutions[event.round]
+    def action_pane(self, name: str) -> None:
+        if name == "scene":
+            self.view.stage.focus()
+        else:
+            self.view.bring_up(self.view.skills if name == "skills" else self.view.actor)
 
-    def _streamed(self, episode: str | None, kind: str, text: str) -> None:
-        self._streams[episode, kind] += text
-        self._stale = True
+    async def action_replay(self, action: str) -> None:
+        await self.app.run_action(action, self.view.stage)
 
-    def _redraw(self) -> None:
-        if not self._stale:
+    def action_prompt(self) -> None:
+        subject, row = self.view.subject, self.view.actor.row
+        if isinstance(subject, Episode):
+            turn = row.turn.number if row and row.turn else len(subject.turns) + 1
+            heading, requests = f"{subject.id}, turn {turn}", [request_for(subject, turn)]
+            if self.live.run.settings.model == BUILTIN:
+                heading += " (the built-in agent reads only its recipes and results)"
+        else:
+            passes = (
+                [row.asked] if row and row.asked else subject.passes.values() if subject else []
+            )
+            heading, requests = "the Evolver", [r for each in passes for r in each.requests()]
+        if requests:
+            text = "\n\n\n".join(map(request_text, requests))
+            self.app.push_screen(Reader(f"The prompt of {heading}", text))
+        else:
+            self.notify("No prompt was sent for this: the built-in Evolver is no language model.")
+
+    def action_play(self) -> None:
+        from hexa_tui.screens.starting import challenge
+
+        if self.live.status == "running":
+            self.steering.pause()
+        self.run_worker(challenge(self.app, self.live.run))
+
+    def action_leave(self) -> None:
+        def leave(sure: bool | None) -> None:
+            if sure:
+                self.live.stop()
+                self.dismiss()
+
+        if self.live.is_driven:
+            self.app.push_screen(Confirm("Stop the run? It can go on later.", "Stop"), leave)
+        else:
+            leave(True)
+
+    def _may_steer(self) -> bool:
+        if self.live.status == "following":
+            self.notify("Another process is writing this run, so it can only be watched here.")
+        return self.live.status not in ("following", "finished")
+
+    def _open_episode(self) -> Episode | None:
+        for episode in (self.view.subject, self.live.latest) if self._may_steer() else ():
+            if isinstance(episode, Episode) and not episode.end:
+                return episode
+        self.notify("No episode is being played here just now.")
+        return None
+
+    def _wake(self) -> None:
+        if self.live.is_driven:
             return
-        self._stale = False
-        state, subject = self.run.state, self.subject
-        so_far = score(scored_episodes(state))
-        trouble = self._failure or state.paused
-        badge = "PAUSED" if trouble else "FINISHED" if state.finished else "RUNNING"
-        self.query_one(StatusBar).show(state, so_far, place_of(subject, self._rounds), badge)
-        notice = self.query_one("#notice", Static)
-        notice.update(Content(plain(trouble)))
-        notice.display = bool(trouble)
-        rounds = by_round(so_far.results)
-        to_come = [None] * (self._rounds - len(rounds))
-        self.query_one("#solve-rate", Curve).show(
-            [*(each.solve_rate for each in rounds), *to_come], 1, f"{so_far.solve_rate or 0:.0%}"
-        )
-        self.query_one("#turns", Curve).show(
-            [*(each.mean_turns for each in rounds), *to_come],
-            state.settings.turns,
-            f"{so_far.mean_turns or 0:.1f}",
-        )
-        self.strip.show(subject)
-        episode = subject if isinstance(subject, Episode) else None
-        self.skills.show(self.run.bank(), episode.start.retrieved if episode else ())
-        if subject:
-            self.actor.show(subject, to_the_end=True)
-        id = episode.id if episode else None
-        if words := spoken(self._streams[id, "thinking"], self._streams[id, "text"]):
-            self.actor.stream(words)
-        if episode:
-            self._stage(episode)
+        if self.live.run.settings.language_models or self.live.run.state.paused:
+            self.app.push_screen(GoOn(self.live, self._drive))
+        else:
+            self._drive({})
 
-    def _stage(self, episode: Episode) -> None:
-        tries: list[Turn] = [t for t in episode.turns if t.result and t.result.trial]
-        if self._on_stage == (episode.id, len(tries)):
-            return
-        self._on_stage = episode.id, len(tries)
-        placements = [
-            Placement(**t.result.trial.action) for t in tries if t.result and t.result.trial
-        ]
-        scene = puzzle_for(self.run.settings, episode.start.seed).scene
-        self.player.show(scene, placements[-1] if placements else None, placements[:-1], brief=True)
+    def _drive(self, changes: Data) -> None:
+        self.run_worker(self.live.drive(changes))
+
+    def _offer_review(self) -> None:
+        question = self.steering.question
+        if question and question is not self._asked and self.is_active:
+            self._asked = question
+            if question.about == "edits":
+                self.action_toggle_pause()
+            else:
+                self.view.bring_up(self.view.skills)

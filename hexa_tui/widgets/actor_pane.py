@@ -19,11 +19,12 @@ class ActorPane(Vertical):
     class Chosen(Message):
         """A person has moved to a row."""
 
+        pane: "ActorPane"
         row: Row
 
-    def __init__(self) -> None:
-        super().__init__(id="actor", classes="pane")
-        self.border_title = "Actor"
+    def __init__(self, label: str = "Actor") -> None:
+        super().__init__(id=label.lower(), classes="pane")
+        self.label = self.border_title = label
         self.list, self.detail = Picker(), Static(markup=False)
         self._rows: list[Row] = []
 
@@ -36,17 +37,22 @@ class ActorPane(Vertical):
         index = self.list.highlighted
         return None if index is None else self._rows[index]
 
-    def show(self, subject: Subject, to_the_end: bool) -> None:
-        if isinstance(subject, Episode):
+    def show(self, subject: Subject | None, to_the_end: bool) -> None:
+        if subject is None:
+            self._rows, self.border_title, self.border_subtitle = [], self.label, ""
+        elif isinstance(subject, Episode):
             self._rows = episode_rows(subject)
-            self.border_title = f"Actor · seed {subject.start.seed}"
+            helped = " · assisted" * (subject.assisted and self.label == "Actor")
+            self.border_title = f"{self.label} · seed {subject.start.seed}{helped}"
             self.border_subtitle = ending(subject)
         else:
             self._rows = evolution_rows(subject)
             round = f"round {subject.start.round}" if subject.start.round else "warm-up"
             self.border_title = f"Evolver · {round}"
             self.border_subtitle = f"bank v{subject.saved.version}" if subject.saved else ""
-        index = len(self._rows) - 1 if to_the_end else self.list.highlighted
+        # A hint that is still to be read comes after the last turn, but is not the place to be.
+        last = max((i for i, row in enumerate(self._rows) if row.turn), default=len(self._rows) - 1)
+        index = last if to_the_end else self.list.highlighted
         self.list.fill([row.label for row in self._rows], index)
         self._explain()
 
@@ -57,14 +63,14 @@ class ActorPane(Vertical):
 
     def _explain(self) -> None:
         detail = self.row.detail if self.row else Content()
-        if not detail.is_same(self.detail.visual):  # type: ignore[arg-type]
+        if detail != self.detail.content:
             self.detail.update(detail)
             self.query_one(VerticalScroll).scroll_home(animate=False)
 
     def on_option_list_option_highlighted(self) -> None:
         self._explain()
         if self.row:
-            self.post_message(self.Chosen(self.row))
+            self.post_message(self.Chosen(self, self.row))
 
     def on_option_list_option_selected(self, _: OptionList.OptionSelected) -> None:
         self.on_option_list_option_highlighted()

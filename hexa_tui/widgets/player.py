@@ -1,8 +1,9 @@
 """A scene, still or in motion, above its controls."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,6 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.reactive import var
 from textual.widget import Widget
 
+from engine.physics.settings import MAX_STEPS
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.timeline import STEPS_PER_SECOND, Timeline
 from hexa_tui.widgets.scene_view import SceneView
@@ -28,7 +30,7 @@ SLOWEST, FASTEST = 0.125, 8.0
 class Player(Widget, can_focus=True):
     DEFAULT_CSS = "Player { width: 1fr; height: 1fr; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("k", "toggle_play", "Play/pause"),
+        Binding("k", "toggle_play", "Replay", tooltip="Play or pause the replay"),
         Binding("comma", "step(-1)", "Frame back", show=False),
         Binding("full_stop", "step(1)", "Frame on", show=False),
         Binding("left", "jump(-1)", "A second back", show=False),
@@ -37,7 +39,7 @@ class Player(Widget, can_focus=True):
         Binding("end", "seek(1)", "To the end", show=False),
         Binding("minus", "change_speed(-1)", "Slower", show=False),
         Binding("plus,equals_sign", "change_speed(1)", "Faster", show=False),
-        Binding("l", "toggle_labels", "Names"),
+        Binding("l", "toggle_labels", "Names", tooltip="Names and coordinates"),
     ]
 
     speed = var(1.0)
@@ -59,6 +61,8 @@ class Player(Widget, can_focus=True):
 
     def on_mount(self) -> None:
         self._timer = self.set_interval(1 / STEPS_PER_SECOND, self._tick, pause=True)
+        if hasattr(self.app, "glyphs"):
+            self.watch(self.app, "glyphs", lambda glyphs: setattr(self, "glyphs", glyphs))
 
     def on_unmount(self) -> None:
         self._played_out.set()
@@ -70,6 +74,7 @@ class Player(Widget, can_focus=True):
         earlier: Sequence[Placement] = (),
         note: str = "",
         brief: bool = False,
+        stop_step: int = MAX_STEPS,
     ) -> None:
         """Show the still scene, or play a placement's rollout; if brief, in a few seconds."""
         self.workers.cancel_node(self)
@@ -81,18 +86,20 @@ class Player(Widget, can_focus=True):
         self._report(step=0, steps=None, note=note)
         if placement is not None:
             self._played_out = asyncio.Event()
-            self._load(scene, placement, tuple(earlier), brief)
+            self._load(partial(_replay_of, scene, placement, tuple(earlier), stop_step), brief)
+
+    @property
+    def is_busy(self) -> bool:
+        return not self._played_out.is_set()
 
     async def finished(self) -> None:
         """Wait until the present rollout has reached its end or been replaced."""
         await self._played_out.wait()
 
     @work(exit_on_error=False)
-    async def _load(
-        self, scene: Scene, placement: Placement, earlier: tuple[Placement, ...], brief: bool
-    ) -> None:
+    async def _load(self, make: Callable[[], "Replay"], brief: bool) -> None:
         try:
-            self._replay = await asyncio.to_thread(_replay_of, scene, placement, earlier)
+            self._replay = await asyncio.to_thread(make)
         except Exception as error:  # A replay that fails must not hold up the run being watched.
             self._report(note=f"Cannot replay: {error}")
             self._played_out.set()
@@ -181,8 +188,8 @@ class Player(Widget, can_focus=True):
             self.action_jump(1 if message.button == "forward" else -1)
 
 
-def _replay_of(scene: Scene, placement: Placement, earlier: tuple[Placement, ...]) -> "Replay":
+def _replay_of(*rollout: Any) -> "Replay":
     """Even importing the physics is too slow for the UI's loop."""
     from hexa_tui.render.replay import Replay
 
-    return Replay.of(scene, placement, earlier)
+    return Replay.of(*rollout)

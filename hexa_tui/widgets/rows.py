@@ -23,7 +23,11 @@ class Row:
 
 
 def episode_rows(episode: Episode) -> list[Row]:
-    return [_turn_row(turn) for turn in episode.turns]
+    rows, told = [], 0
+    for turn in episode.turns:
+        rows += [*map(_hint_row, episode.hints[told : turn.hints]), _turn_row(turn)]
+        told = turn.hints
+    return [*rows, *map(_hint_row, episode.hints[told:])]
 
 
 def evolution_rows(evolution: Evolution) -> list[Row]:
@@ -49,6 +53,10 @@ def spoken(thinking: str, text: str) -> Content:
     return Content("\n\n").join(Content.styled(*part) for part in parts if part[0])
 
 
+def _hint_row(hint: str) -> Row:
+    return Row(Content.styled(f" » hint: {one_line(hint)}", "$text-warning"), Content(plain(hint)))
+
+
 def _turn_row(turn: Turn) -> Row:
     result, call = turn.result, turn.call
     mark = (" ", "")
@@ -60,6 +68,7 @@ def _turn_row(turn: Turn) -> Row:
     label = Content.assemble(
         (f"{turn.number:>2} ", "$foreground 60%"),
         mark,
+        (" you:" * turn.by_person, "$text-warning"),
         (f" {one_line(call.name) if call else 'no call'} ", "bold"),
         one_line(arguments),
         (f"\n     {one_line(result.summary) if result else '…'}", "$foreground 60%"),

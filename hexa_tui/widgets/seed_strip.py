@@ -53,7 +53,7 @@ class SeedStrip(Widget):
         return Content("\n").join(rows)
 
     def on_click(self, event: events.Click) -> None:
-        if cell := event.get_content_offset(self):
+        if (cell := event.get_content_offset(self)) is not None:
             row = [slot for row in self._rows()[cell.y : cell.y + 1] for slot in row]
             if cell.x < len(row) and (subject := self._subject(row[cell.x])):
                 self.post_message(self.Chosen(subject))
@@ -80,4 +80,5 @@ class SeedStrip(Widget):
         mark, style = ("◆", "$text-accent")
         if isinstance(subject, Episode):
             mark, style = _MARKS[subject.outcome]
+            style += " underline" * subject.assisted
         return mark, f"{style} reverse" if subject is self._selected else style

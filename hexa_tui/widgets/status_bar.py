@@ -1,52 +1,84 @@
-"""Where the run stands, and what it has cost. Always in view."""
+"""Where the run stands and what it has cost, always in view; and what it is waiting for."""
 
 from textual.content import Content
 from textual.widget import Widget
+from textual.widgets import Static
 
-from engine.analysis.summary import Score
 from engine.runs.episode import Episode
-from engine.runs.state import RunState
+from engine.runs.live import LiveRun
 from hexa_tui.render.results import dollars, title
-from hexa_tui.render.text import one_line
+from hexa_tui.render.text import one_line, plain
+from hexa_tui.widgets.progress import ProgressRow
 from hexa_tui.widgets.seed_strip import Subject
 
-_BADGES = {"RUNNING": "$success", "FINISHED": "$primary", "FOLLOWING": "$success"}
+_BADGES = {"running": "$success", "finished": "$primary", "following": "$success"}
 
 
 class StatusBar(Widget):
-    _title = _place = _totals = _badge = ""
+    _title = _place = _totals = _status = _badge = ""
 
-    def show(self, state: RunState, score: Score, place: str, badge: str) -> None:
+    def show(
+        self, live: LiveRun, progress: ProgressRow, subject: Subject | None, flat_out: bool
+    ) -> None:
+        state, score = live.run.state, progress.score
         tokens = state.usage.tokens
         totals = [
             f"{score.solved}/{score.episodes} won",
+            score.assisted and f"{score.assisted} assisted",
+            any(each.start.curated for each in state.episodes.values()) and "curated",
             score.errors and f"{score.errors} err",
             f"{tokens / 1000:,.0f}k tok" if tokens >= 10_000 else f"{tokens} tok",
             dollars(state.usage.cost_usd),
         ]
-        self._title, self._place, self._badge = one_line(title(state.settings)), place, badge
         self._totals = " · ".join(str(part) for part in totals if part)
+        self._title = one_line(title(state.settings))
+        self._place = _place_of(subject, progress.rounds)
+        if live.steering.curating:
+            self._place += " · holds to curate"
+        self._status = live.status
+        self._badge = "FLAT OUT" if flat_out and live.status == "running" else live.status.upper()
         self.refresh()
 
     def render(self) -> Content:
-        colour = _BADGES.get(self._badge, "$warning")
-        badge = (f" {self._badge} ", f"bold auto on {colour}")
+        badge = (f" {self._badge} ", f"bold $background on {_BADGES.get(self._status, '$warning')}")
         right = Content.assemble(f" {self._totals} ", badge)
         room = max(self.size.width - right.cell_length, 0)
-        left = Content.assemble(
-            (f" {self._title}", "bold"), ("    " + self._place, "$foreground 60%")
-        )
-        if left.cell_length > room:
-            left = Content.styled(f" {self._title}", "bold")
+        left = Content.styled(f" {self._title}", "bold")
+        if left.cell_length + len(self._place) + 4 <= room:
+            left += Content.styled(f"    {self._place}", "$foreground 70%")
         return left.truncate(room, ellipsis=True, pad=True) + right
 
 
-def place_of(subject: Subject | None, rounds: int) -> str:
+class Notice(Static):
+    def show(self, live: LiveRun, browsing: bool) -> None:
+        words = plain(_notice(live))
+        if not words and browsing and live.status in ("running", "paused", "following"):
+            words = "You are looking back. Press z to follow the run again."
+        self.display = bool(words)
+        if words != self.content:
+            self.update(Content(words))
+
+
+def _notice(live: LiveRun) -> str:
+    state, question = live.run.state, live.steering.question
+    if question and question.about == "episodes":
+        return "Held before evolving. Edit the bank (3), then press space to pick the episodes."
+    if question:
+        return "The Evolver's edits are waiting. Press space to review them."
+    if live.is_driven:
+        fault = state.waiting
+        return f"{fault.cause.rstrip('.')}. Trying again in {fault.wait:.0f} s." if fault else ""
+    if live.status != "stopped":
+        return live.failure
+    return f"{live.failure or state.paused or 'The run is at rest.'} Press space to go on."
+
+
+def _place_of(subject: Subject | None, rounds: int) -> str:
     if subject is None:
         return ""
     number = subject.start.round
     round = f"round {number}/{rounds}" if number else "warm-up"
     if not isinstance(subject, Episode):
-        return f"{round} · evolving"
+        return f"{round} · evolution"
     start = subject.start
     return f"{round} · seed {start.seed} · turn {len(subject.turns)}/{start.max_turns}"

@@ -17,6 +17,7 @@ KEY = "sk-ant-dummy-for-tests"
 
 class ClaudeServer(ThreadingHTTPServer):
     request_queue_size = 64
+    block_on_close = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -29,6 +30,8 @@ class ClaudeServer(ThreadingHTTPServer):
         """From a request's body to an Answer or a Fault."""
         self.delay = 0.0
         """Seconds before each answer."""
+        self.pause_before_the_end = 0.0
+        """Seconds for which each stream stops short of its last events."""
         self.describes_models = True
         """False for a gateway that has no models endpoint."""
         self._queued = []
@@ -128,6 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for event in events:
+            if event["type"] == "message_delta":
+                time.sleep(self.server.pause_before_the_end)
             chunk = f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         if dropped:

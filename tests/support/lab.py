@@ -2,7 +2,12 @@
 
 import asyncio
 import inspect
+from contextlib import asynccontextmanager
 from functools import wraps
+
+from hexa_tui.app import Lab
+from hexa_tui.screens.run import RunScreen
+from hexa_tui.widgets.player import FASTEST
 
 
 def awaited(test):
@@ -18,7 +23,7 @@ def awaited(test):
 
 
 async def until(pilot, condition):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(30):
         while not condition():
             await asyncio.sleep(0.02)
     await pilot.pause()
@@ -35,3 +40,39 @@ async def sees(pilot, words):
         raise AssertionError(
             f"{words!r} is not on this screen:\n{screen_text(pilot.app)}"
         ) from None
+
+
+@asynccontextmanager
+async def watching(run, start=True, size=(160, 48), paused=False, curating=False):
+    """The lab on a run's screen, going flat out so that no test waits for an animation."""
+
+    async def open_it(lab):
+        screen = RunScreen(run, start)
+        screen.view.flat_out, screen.view.stage.speed = True, FASTEST
+        screen.steering.paused = paused
+        screen.steering.curating |= curating
+        await lab.push_screen(screen)
+
+    async with Lab(open_it).run_test(size=size, notifications=True) as pilot:
+        await sees(pilot, "Scene")
+        yield pilot
+
+
+async def steps(pilot, run, turns):
+    """Presses n until that many more turns have been answered."""
+
+    def answered():
+        return sum(len(episode.results) for episode in run.state.episodes.values())
+
+    for wanted in range(answered() + 1, answered() + turns + 1):
+        await pilot.press("n")
+        await until(pilot, lambda wanted=wanted: answered() == wanted)
+
+
+async def clicks(pilot, words):
+    """Clicks on the first place where the screen shows them."""
+    await sees(pilot, words)
+    lines = screen_text(pilot.app).splitlines()
+    y = next(y for y, line in enumerate(lines) if words in line)
+    await pilot.click(offset=(lines[y].index(words), y))
+    await pilot.pause()

@@ -15,13 +15,11 @@ WORKED_EXAMPLE = {"x": 0.3, "y": 0.9, "radius": 1.5}
 
 
 def new_run(path, **settings):
-    return asyncio.run(create_run(Settings.of(SHORT | settings), path))
+    return asyncio.run(fresh(path, **settings))
 
 
 def played(path, **settings):
-    run = new_run(path, **settings)
-    asyncio.run(carry_on(run))
-    return run
+    return asyncio.run(finished(path, **settings))
 
 
 def resumed(path, retry_errors=False, **changes):
@@ -77,3 +75,14 @@ def one_lesson(body):
 
 def tries_the_worked_example(body):
     return answer(call(TRY, **WORKED_EXAMPLE))
+
+
+async def fresh(path, **settings):
+    """`new_run`, from inside an event loop."""
+    return await create_run(Settings.of(SHORT | settings), path)
+
+
+async def finished(path, **settings):
+    run = await fresh(path, **settings)
+    await carry_on(run)
+    return run

@@ -1,0 +1,111 @@
+"""How quick the lab is on a 160x48 terminal, each figure beside a peer from the same run.
+
+Usage: python -m benchmarks.lab
+"""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from engine.runs.launch import carry_on, create_run
+from engine.runs.settings import Settings
+from tests.support.command import PROGRAM
+from tests.support.terminal import Terminal
+
+REPEATS = 5
+WATCHED_SECONDS = 12
+
+BARE_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Bare(App):
+    def compose(self):
+        yield Static("Start")
+    def on_mount(self):
+        label, numbers = self.query_one(Static), iter(range(10**9))
+        self.set_interval(1 / 60, lambda: label.update(f"Start {next(numbers):09}/2000"))
+Bare().run()
+"""
+
+
+def seconds_until(words: bytes, *command: object) -> float:
+    def once() -> float:
+        started = perf_counter()
+        with Terminal(*command) as terminal:
+            terminal.read_until(lambda: words in terminal.output)
+            return perf_counter() - started
+
+    return median(once() for _ in range(REPEATS))
+
+
+def frames_a_second(terminal: Terminal) -> float:
+    """Frames that reach the terminal, each of which rewrites the step counter.
+
+    The beat between two rollouts, in which nothing moves, is left out.
+    """
+    arrivals: list[float] = []
+    end = perf_counter() + WATCHED_SECONDS
+
+    def count_frames() -> bool:
+        if b"/2000" in terminal.output:
+            arrivals.append(perf_counter())
+        terminal.output = b""
+        return perf_counter() > end
+
+    terminal.read_until(count_frames)
+    gaps = [b - a for a, b in pairwise(arrivals) if b - a < 0.24]
+    return len(gaps) / sum(gaps)
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = perf_counter()
+    work()
+    return perf_counter() - started
+
+
+async def long_run(path: Path) -> None:
+    await carry_on(await create_run(Settings.of({"level": "catapult", "seeds": "6-1000"}), path))
+
+
+def show(name: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"{name:<34}{ours:6.2f}   {peer:<34}{theirs:6.2f}   ratio {ours / theirs:.2f}")
+
+
+def main() -> None:
+    bare = (sys.executable, "-c", BARE_APP)
+    bare_start = seconds_until(b"Start", *bare)
+    show("first screen, s", seconds_until(b"Start", PROGRAM), "a bare Textual app", bare_start)
+
+    with Terminal(*bare) as terminal:
+        most = frames_a_second(terminal)
+    with Terminal(PROGRAM) as terminal:
+        terminal.read_until(lambda: b"Start" in terminal.output)
+        terminal.type(b"\r")
+        show("frames a second in a run", frames_a_second(terminal), "a bare Textual app", most)
+        terminal.type(b"q")
+        leaving = timed(lambda: terminal.read_until(lambda: terminal.process.poll() is not None))
+        print(f"{'quitting that run, s':<34}{leaving:6.2f}")
+
+    asyncio.run(long_run(Path("long")))
+    lines = Path("long/events.jsonl").read_bytes().splitlines()
+    parsing = timed(lambda: [json.loads(line) for line in lines])
+    opening = seconds_until(b"Actor \xc2\xb7 seed", PROGRAM, "watch", "long")
+    show("watch on 1,000 episodes, s", opening, "that app plus json.loads", bare_start + parsing)
+    print(f"({len(lines):,} events)")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder, socket.socket() as unanswered:
+        # The home screen asks Ollama for its models; here it asks a port of our own.
+        unanswered.bind(("127.0.0.1", 0))
+        os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        os.chdir(folder)
+        main()

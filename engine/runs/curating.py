@@ -1,0 +1,46 @@
+"""A person's changes to a run's bank. Each is a new version, so nothing is ever lost."""
+
+from engine.errors import InputError
+from engine.runs.folder import Run
+from skills.bank import Bank
+from skills.edits import Edit, revise
+from skills.retrieval import check_pins
+from skills.versions import differences, restored
+
+
+class Curator:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._made: list[int] = []
+        """The versions that can be undone, the latest last."""
+
+    def edit(self, edit: Edit) -> Bank:
+        with self.run.writing():
+            revision = revise(self.run.bank(), [edit], "person", self.run.settings)
+            if revision.rejected:
+                raise InputError(f"Cannot {revision.rejected[0].rstrip('.')}.")
+            return self._save(revision.bank)
+
+    def roll_back(self, version: int) -> Bank:
+        with self.run.writing():
+            why = f"roll back to version {version}"
+            return self._save(restored(self.run.bank(), self.run.bank(version), why))
+
+    def undo(self) -> Bank:
+        """Put back the entries that the last change touched, and leave the Evolver's later work."""
+        if not self._made:
+            raise InputError("There is nothing to undo. The bank's versions go further back.")
+        with self.run.writing():
+            before, after = self.run.bank(self._made[-1] - 1), self.run.bank(self._made[-1])
+            touched = [change.id for change in differences(before, after)]
+            bank = self._save(
+                restored(self.run.bank(), before, f"undo {after.changes[0]}", touched)
+            )
+        del self._made[-2:]
+        return bank
+
+    def _save(self, bank: Bank) -> Bank:
+        check_pins(bank.entries.values(), self.run.settings)
+        self.run.save(bank)
+        self._made.append(bank.version)
+        return bank

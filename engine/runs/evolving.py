@@ -1,0 +1,76 @@
+"""One evolution: the Evolver's two passes, a person's review if there is one, and a new bank."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engine.agents.lesson import Lesson
+from engine.runs.caller import Caller
+from engine.runs.episode import Episode
+from engine.runs.events import EditsReviewed, EvolutionStarted
+from engine.runs.folder import Run
+from engine.runs.jobs import PassJob
+from engine.runs.state import Evolution
+from engine.runs.steering import Steering
+from engine.runs.tasks import puzzle_for
+from skills.versions import differences
+
+
+async def evolve(
+    run: Run, round: int, played: Sequence[Episode], caller: Caller, steering: Steering
+) -> None:
+    if round not in run.state.evolutions:
+        usable = [episode for episode in played if episode.outcome != "error"]
+        chosen = await steering.before_evolving(round, usable)
+        start = EvolutionStarted(
+            round=round,
+            bank=run.state.bank_version,
+            episodes=tuple(episode.id for episode in chosen),
+            picked=len(chosen) < len(usable),
+            held=steering.curating,
+        )
+        run.record(start)
+    evolution = run.state.evolutions[round]
+    if evolution.saved:
+        return
+    await _propose(run, evolution, caller)
+    edits = evolution.edits
+    if evolution.review is None:
+        accepted = await steering.review(round, len(edits))
+        if steering.curating or len(accepted) < len(edits):
+            rejected = tuple(index for index in range(len(edits)) if index not in accepted)
+            run.record(EditsReviewed(round=round, rejected=rejected))
+    _commit(run, evolution, played)
+
+
+def lesson_of(run: Run, evolution: Evolution, version: int) -> Lesson:
+    """The evolution's episodes, set against one version of the bank."""
+    episodes = tuple(run.state.episodes[id] for id in evolution.start.episodes)
+    tasks = {each.id: puzzle_for(run.settings, each.start.seed) for each in episodes}
+    # Whatever differs from the Evolver's last version is a person's work.
+    evolved = (each.version for each in reversed(run.state.versions) if each.round is not None)
+    bank, last = run.bank(version), run.bank(next(evolved, 0))
+    protected = frozenset(change.id for change in differences(last, bank))
+    return Lesson(run.settings, evolution.start.round, "skills", bank, episodes, tasks, protected)
+
+
+async def _propose(run: Run, evolution: Evolution, caller: Caller) -> None:
+    lesson = lesson_of(run, evolution, evolution.start.bank)
+    for name, progress in evolution.passes.items():
+        lesson = replace(lesson, name=name)
+        if progress.proposal is None and (lesson.losses if name == "mistakes" else lesson.episodes):
+            await PassJob(lesson, progress).do(caller, run.record)
+        if progress.proposal:
+            draft = lesson.revised(progress.proposal.edits).bank
+            lesson = replace(lesson, bank=draft.model_copy(update={"version": lesson.bank.version}))
+
+
+def _commit(run: Run, evolution: Evolution, played: Sequence[Episode]) -> None:
+    """The edits go onto the latest bank, as a person may have changed it meanwhile."""
+    lesson = lesson_of(run, evolution, run.state.bank_version)
+    rejected = evolution.review.rejected if evolution.review else ()
+    revision = lesson.revised(e for index, e in enumerate(evolution.edits) if index not in rejected)
+    shaped = evolution.start.picked or rejected or any(each.assisted for each in lesson.episodes)
+    bank = revision.bank.having_seen(run.settings.level, (each.start.seed for each in played))
+    changes = (*bank.changes, *(f"could not {problem}" for problem in revision.rejected))
+    marks = {"curated": bank.curated or bool(shaped), "changes": changes}
+    run.save(bank.model_copy(update=marks), evolution.start.round)

@@ -1,0 +1,67 @@
+"""The commands that open the lab."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Context, Option
+
+from engine.errors import InputError
+from hexa_tui.cli.options import GlyphsOption, LevelName, RunPath
+from hexa_tui.cli.run_options import with_settings
+from hexa_tui.render.picture import Glyphs
+
+if TYPE_CHECKING:
+    from hexa_tui.app import Opener
+
+Light = Annotated[bool, Option("--light", envvar="HEXA_LAB_LIGHT", help="Use the light theme.")]
+
+
+def home(context: Context, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
+    if context.invoked_subcommand is None:
+        _open(None, glyphs, light)
+
+
+def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
+    """Open a run in the lab: finished, at rest, or still being written by another process."""
+    from engine.runs.folder import Run
+    from hexa_tui.screens.run import RunScreen
+
+    opened = Run(run)
+    _open(lambda lab: lab.push_screen(RunScreen(opened)), glyphs, light)
+
+
+@with_settings(["seeds", "variant", "turns", "bank", "model", "evolver", "max_cost", "max_tokens"])
+def play(
+    level: LevelName,
+    given: dict[str, Any],
+    seed: Annotated[int | None, Option(help="The first seed.", show_default="new ones")] = None,
+    puzzles: Annotated[int, Option(min=1, max=100, help="Seeds in the match.")] = 3,
+    glyphs: GlyphsOption = Glyphs.BRAILLE,
+    light: Light = False,
+) -> None:
+    """Play against the agent, with the same puzzles, tools and turns."""
+    import asyncio
+
+    from engine.runs.match import Match, match_settings
+    from hexa_tui.screens.play import PlayScreen
+
+    if seed is not None and given["seeds"]:
+        raise InputError("Give --seed or --seeds, not both.")
+    if seed is not None:
+        given["seeds"] = range(seed, seed + puzzles)
+    settings = match_settings(given | {"level": level}, puzzles)
+    _need_a_terminal()
+    match = asyncio.run(Match.create(settings))
+    _open(lambda lab: lab.push_screen(PlayScreen(match)), glyphs, light)
+
+
+def _open(opener: "Opener | None", glyphs: Glyphs, light: bool) -> None:
+    _need_a_terminal()
+    from hexa_tui.app import Lab, open_lab
+
+    open_lab(Lab(opener, glyphs, light))
+
+
+def _need_a_terminal() -> None:
+    if not sys.stdin.isatty():
+        raise InputError("The lab needs a terminal. Without one, use `hexa-lab run`; see --help.")

@@ -1,0 +1,59 @@
+"""Every key and mark, taken from where they are declared."""
+
+from collections.abc import Iterable
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from hexa_tui.screens.dialogs import Dialog
+from hexa_tui.screens.play import PlayScreen
+from hexa_tui.screens.run import RunScreen
+from hexa_tui.widgets.bank_editor import BankEditor
+from hexa_tui.widgets.placer import Placer
+from hexa_tui.widgets.player import Player
+
+_MARKS = {
+    "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",
+    "◆ ◇": "In the strip: an evolution, done or to come",
+    "▸ ◆ ○": "An entry: in this episode's prompt, pinned, muted",
+}
+
+
+class Help(Dialog[None]):
+    DEFAULT_CLASSES = "-large"
+    BINDINGS = [Binding("question_mark", "cancel", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__("Keys and marks")
+
+    def body(self) -> ComposeResult:
+        sections = {
+            "Watching and steering": self._keys(RunScreen.BINDINGS),
+            "In the skill pane": self._keys(BankEditor.BINDINGS),
+            "The replay": self._keys(Player.BINDINGS),
+            "Placing a ball: a click moves it, the wheel sizes it, a double click tries it": (
+                self._keys(Placer.BINDINGS)
+            ),
+            "In a match": self._keys(PlayScreen.BINDINGS),
+            "Anywhere": self._keys(self.app.BINDINGS) | {"ctrl+p": "The command palette"},
+            "Marks": _MARKS,
+        }
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="bold", justify="right", max_width=14)
+        for heading, rows in sections.items():
+            table.add_row("", Text(heading, "bold underline"))
+            for key, meaning in rows.items():
+                table.add_row(Text(key), Text(meaning))
+            table.add_row()
+        yield VerticalScroll(Static(table))
+
+    def _keys(self, bindings: Iterable[BindingType]) -> dict[str, str]:
+        keys: dict[str, list[str]] = {}
+        for each in Binding.make_bindings(bindings):
+            if meaning := each.tooltip or each.description:
+                keys.setdefault(meaning, []).append(self.app.get_key_display(each))
+        return {" ".join(dict.fromkeys(shown)): meaning for meaning, shown in keys.items()}

@@ -1,0 +1,39 @@
+"""The strip of seeds, beside the solve rate and the turns by round."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from engine.analysis.curves import by_round
+from engine.analysis.summary import score, scored_episodes
+from engine.runs.schedule import schedule
+from engine.runs.state import RunState
+from hexa_tui.widgets.curve import Curve
+from hexa_tui.widgets.seed_strip import SeedStrip, Subject
+
+
+class ProgressRow(Horizontal):
+    def __init__(self, state: RunState) -> None:
+        super().__init__(id="progress")
+        self._state = state
+        self.rounds = schedule(state.settings)[-1].number
+        self.score = score([])
+        self.strip = SeedStrip(state)
+        self._rate = Curve("Solve rate by round", id="solve-rate")
+        self._turns = Curve("Turns by round", id="turns")
+
+    def compose(self) -> ComposeResult:
+        yield from (self.strip, self._rate, self._turns)
+
+    def show(self, selected: Subject | None) -> None:
+        self.strip.show(selected)
+        ended = [episode for episode in scored_episodes(self._state) if episode.end]
+        if len(ended) == self.score.attempted:
+            return
+        self.score = so_far = score(ended)
+        rounds = {each.round: each for each in by_round(so_far.results)}
+        every = [rounds.get(number) for number in range(1, self.rounds + 1)]
+        helped = f" ({so_far.assisted} assisted)" if so_far.assisted else ""
+        rates = [each.solve_rate if each else None for each in every]
+        self._rate.show(rates, 1, f"{so_far.solve_rate or 0:.0%}{helped}")
+        turns = [each.mean_turns if each else None for each in every]
+        self._turns.show(turns, self._state.settings.turns, f"mean {so_far.mean_turns or 0:.1f}")

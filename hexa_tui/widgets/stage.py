@@ -1,0 +1,36 @@
+"""A player that shows the turns of an episode."""
+
+from engine.runs.episode import Episode
+from engine.runs.folder import Run
+from engine.runs.tasks import puzzle_for
+from hexa_tui.widgets.player import Player
+from levels.placement import Placement
+
+
+def tries_of(episode: Episode, before: int | None = None) -> list[Placement]:
+    results = episode.results[: None if before is None else max(before - 1, 0)]
+    return [Placement(**result.trial.action) for result in results if result.trial]
+
+
+class Stage(Player):
+    def __init__(self, run: Run, label: str = "Scene", *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.run, self.label = run, label
+        self.border_title = label
+        self.add_class("pane")
+        if not run.has_our_physics:
+            self.border_subtitle = "recorded under other physics: a replay may differ"
+
+    def show_turn(
+        self, episode: Episode, number: int, brief: bool = False, still: bool = False
+    ) -> None:
+        """That turn's rollout, if it had one, among the tries before it."""
+        scene = puzzle_for(self.run.settings, episode.start.seed).scene
+        self.border_title = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
+        result = episode.turns[number - 1].result if number else None
+        earlier = tries_of(episode, number + still)
+        if result and result.trial and not still:
+            placement = Placement(**result.trial.action)
+            self.show(scene, placement, earlier, brief=brief, stop_step=result.trial.steps)
+        else:
+            self.show(scene, None, earlier)
