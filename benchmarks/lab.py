@@ -22,6 +22,7 @@ from tests.support.terminal import Terminal
 
 REPEATS = 5
 WATCHED_SECONDS = 12
+PLAYING = "◀◀".encode()
 
 BARE_APP = """
 from textual.app import App
@@ -31,7 +32,7 @@ class Bare(App):
         yield Static("Start")
     def on_mount(self):
         label, numbers = self.query_one(Static), iter(range(10**9))
-        self.set_interval(1 / 60, lambda: label.update(f"Start {next(numbers):09}/2000"))
+        self.set_interval(1 / 60, lambda: label.update(f"Start {next(numbers):09} ◀◀"))
 Bare().run()
 """
 
@@ -47,7 +48,7 @@ def seconds_until(words: bytes, *command: object) -> float:
 
 
 def frames_a_second(terminal: Terminal) -> float:
-    """Frames that reach the terminal, each of which rewrites the step counter.
+    """Frames that reach the terminal, each of which rewrites the replay's bar.
 
     The beat between two rollouts, in which nothing moves, is left out.
     """
@@ -55,7 +56,7 @@ def frames_a_second(terminal: Terminal) -> float:
     end = perf_counter() + WATCHED_SECONDS
 
     def count_frames() -> bool:
-        if b"/2000" in terminal.output:
+        if PLAYING in terminal.output:
             arrivals.append(perf_counter())
         terminal.output = b""
         return perf_counter() > end

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, NoReturn
@@ -19,8 +19,7 @@ from hexa_tui.screens.dialogs import Confirm, Dialog
 from hexa_tui.screens.home import HomeScreen
 from hexa_tui.themes import DARK, LIGHT
 
-Opener = Callable[["Lab"], Awaitable[object]]
-"""Puts a screen on top of the home screen."""
+FirstScreen = Callable[[], Screen[None]]
 
 
 class Lab(App[None]):
@@ -40,20 +39,19 @@ class Lab(App[None]):
     glyphs = var(Glyphs.BRAILLE)
 
     def __init__(
-        self, opener: Opener | None = None, glyphs: Glyphs = Glyphs.BRAILLE, light: bool = False
+        self, first: FirstScreen = HomeScreen, glyphs: Glyphs = Glyphs.BRAILLE, light: bool = False
     ) -> None:
         super().__init__()
-        self._opener, self.glyphs = opener, glyphs
+        self._first, self.glyphs = first, glyphs
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         self.theme = (LIGHT if light else DARK).name
 
-    def get_default_screen(self) -> Screen[None]:
-        return HomeScreen()
-
     def on_mount(self) -> None:
-        if self._opener:
-            self.run_worker(self._opener(self))
+        self.push_screen(self._first(), self._go_home)
+
+    def _go_home(self, _: None) -> None:
+        self.call_later(self.push_screen, HomeScreen())
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """Every key of the screen, by name."""

@@ -1,6 +1,7 @@
 """A rollout is a pure function of scene, placement and physics: judged, observed or filmed."""
 
 import math
+from collections.abc import Collection
 from itertools import pairwise
 
 import pymunk
@@ -32,7 +33,9 @@ def observe(
     placement: Placement | None,
     stop_step: int = MAX_STEPS,
     physics: Physics = PAPER_PHYSICS,
+    follow: Collection[str] | None = None,
 ) -> Observation:
+    """Filming takes as long as the physics, so it can keep to the goal pair and `follow`."""
     simulation = Simulation(scene, placement, physics)
     bodies, owners = simulation.world.bodies, simulation.world.owners
     contacts: list[Contact] = []
@@ -46,11 +49,13 @@ def observe(
             contacts.append(Contact(simulation.step, (first, second), (x, y), speed))
 
     simulation.on_contact = note
-    frames, holds = [simulation.poses()], [0]
+    filmed = [name for name in bodies if follow is None or name in (*follow, *scene.goal)]
+    poses = simulation.camera(filmed)
+    frames, holds = [poses()], [0]
     for _ in simulation.run(min(stop_step, MAX_STEPS)):
-        frames.append(simulation.poses())
+        frames.append(poses())
         holds.append(simulation.held)
-    tracks = dict(zip(bodies, zip(*frames, strict=True), strict=True))
+    tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
     reel = Film(simulation.solved, simulation.step, simulation.objects, tracks)
     closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(reel, scene.goal)
     return Observation(

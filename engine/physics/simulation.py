@@ -1,6 +1,6 @@
 """The one stepping loop. Every verdict, observation and film comes from it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pymunk
 
@@ -78,10 +78,11 @@ class Simulation:
             if held >= HOLD_STEPS:
                 return
 
-    def poses(self) -> list[Pose]:
-        """Those of the moving objects, in the order of `world.bodies`."""
+    def camera(self, names: Iterable[str]) -> Callable[[], list[Pose]]:
+        """Gives these moving objects' poses whenever it is called."""
         position, angle = lib.cpBodyGetPosition, lib.cpBodyGetAngle
-        return [((at := position(body)).x, at.y, angle(body)) for body, _, _ in self._moving]
+        bodies = [self.world.bodies[name]._body for name in names]
+        return lambda: [((at := position(body)).x, at.y, angle(body)) for body in bodies]
 
     def _review(self) -> float | None:
         """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""

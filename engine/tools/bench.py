@@ -25,13 +25,15 @@ class Bench:
     scene: Scene
     earlier: Sequence[ToolResult]
 
-    def observe(self, placement: Placement, stop_step: int = MAX_STEPS) -> Observation:
+    def observe(
+        self, placement: Placement, stop_step: int = MAX_STEPS, follow: Sequence[str] | None = None
+    ) -> Observation:
         if problem := why_illegal(self.scene, placement):
             raise BadCall(problem)
         # pymunk loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe
 
-        return observe(self.scene, placement, stop_step)
+        return observe(self.scene, placement, stop_step, follow=follow)
 
 
 def reported(placement: Placement, seen: Observation, summary: str, data: Data) -> ToolResult:

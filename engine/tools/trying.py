@@ -18,7 +18,7 @@ from levels.placement import Placement
 def simulate_action(bench: Bench, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
     """Try a red ball. Tells whether it won, where things ended and how close the goal pair came."""
     placement = Placement(x, y, radius)
-    seen = bench.observe(placement)
+    seen = bench.observe(placement, follow=())
     if seen.held_steps:
         summary = f"No win: touched for {seen.held_steps} of {HOLD_STEPS} steps."
     else:

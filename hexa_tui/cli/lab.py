@@ -11,14 +11,16 @@ from hexa_tui.cli.run_options import with_settings
 from hexa_tui.render.picture import Glyphs
 
 if TYPE_CHECKING:
-    from hexa_tui.app import Opener
+    from hexa_tui.app import FirstScreen
 
 Light = Annotated[bool, Option("--light", envvar="HEXA_LAB_LIGHT", help="Use the light theme.")]
 
 
 def home(context: Context, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
     if context.invoked_subcommand is None:
-        _open(None, glyphs, light)
+        from hexa_tui.screens.home import HomeScreen
+
+        _open(HomeScreen, glyphs, light)
 
 
 def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
@@ -27,7 +29,7 @@ def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = Fa
     from hexa_tui.screens.run import RunScreen
 
     opened = Run(run)
-    _open(lambda lab: lab.push_screen(RunScreen(opened)), glyphs, light)
+    _open(lambda: RunScreen(opened), glyphs, light)
 
 
 @with_settings(["seeds", "variant", "turns", "bank", "model", "evolver", "max_cost", "max_tokens"])
@@ -52,14 +54,14 @@ def play(
     settings = match_settings(given | {"level": level}, puzzles)
     _need_a_terminal()
     match = asyncio.run(Match.create(settings))
-    _open(lambda lab: lab.push_screen(PlayScreen(match)), glyphs, light)
+    _open(lambda: PlayScreen(match), glyphs, light)
 
 
-def _open(opener: "Opener | None", glyphs: Glyphs, light: bool) -> None:
+def _open(first: "FirstScreen", glyphs: Glyphs, light: bool) -> None:
     _need_a_terminal()
     from hexa_tui.app import Lab, open_lab
 
-    open_lab(Lab(opener, glyphs, light))
+    open_lab(Lab(first, glyphs, light))
 
 
 def _need_a_terminal() -> None:

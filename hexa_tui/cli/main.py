@@ -1,5 +1,6 @@
 """The hexa-lab command: its subcommands, and how failures become exit codes."""
 
+import gc
 import sys
 
 import typer
@@ -26,6 +27,8 @@ app.add_typer(banks.app, name="bank")
 
 
 def main() -> None:
+    # A run is many small objects that stay; at the usual threshold, sweeping them doubles its load.
+    gc.set_threshold(50_000)
     try:
         app()
     except EXPECTED as error:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Static, TabbedContent, TabPane
+from textual.widgets import Button, Footer, Static, TabbedContent, TabPane
 
 from engine.errors import LastingFault
 from hexa_tui.widgets.setup_form import SetupForm
@@ -34,6 +34,7 @@ class HomeScreen(Screen[None]):
         Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
         Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
         Binding("v", "tab('play')", "Play", tooltip="Play against the agent"),
+        Binding("enter", "start", show=False),
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
     ]
@@ -45,12 +46,16 @@ class HomeScreen(Screen[None]):
             with TabPane("New experiment", id="new"):
                 yield SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment")
             yield TabPane("Past runs", id="past")
-            with TabPane("Play", id="play"):
-                yield SetupForm(_MATCH, "Play  ⏎", id="match")
+            yield TabPane("Play", id="play")
         yield Footer(compact=True)
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._stock)
+
+    def action_start(self) -> None:
+        """Enter starts wherever the focus is, unless a control there has a use for it."""
+        for form in self.query(f"#{self.query_one(TabbedContent).active or 'new'} SetupForm"):
+            form.query_one(Button).press()
 
     def action_tab(self, name: str) -> None:
         self.set_focus(None)
@@ -76,10 +81,12 @@ class HomeScreen(Screen[None]):
         if not self.query(RunShelf):
             await asyncio.gather(
                 self.query_one("#past").mount(RunShelf()),
-                self.query_one("#play").mount(Scoreboard()),
+                self.query_one("#play").mount(
+                    SetupForm(_MATCH, "Play  ⏎", id="match"), Scoreboard()
+                ),
             )
-            if self.query_one(TabbedContent).active == "past":
-                self.action_tab("past")
+            if (tab := self.query_one(TabbedContent).active) != "new":
+                self.action_tab(tab)
         shelf = self.query_one(RunShelf)
         await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
         for form in self.query(SetupForm):

@@ -26,7 +26,7 @@ _AFTERWARDS = ("replay", "next", "teach")
 class PlayScreen(Screen[None]):
     AUTO_FOCUS = "Placer"
     BINDINGS = [
-        Binding("o", "tool", "Other tools", tooltip="Call any of the agent's tools"),
+        Binding("o", "tool", "Tools", tooltip="Call any of the agent's tools"),
         Binding("r", "replay", "Replay both"),
         Binding("n", "next", "Next puzzle"),
         Binding("e", "teach", "Teach", tooltip="Hand your wins to the Evolver"),

@@ -22,10 +22,10 @@ from hexa_tui.widgets.run_view import RunView
 class RunScreen(Screen[None]):
     AUTO_FOCUS = "#actor Picker"
     BINDINGS = [
-        Binding("space", "toggle_pause", "Pause/go", tooltip="Pause, or go on"),
+        Binding("space", "toggle_pause", "Pause", tooltip="Pause, or go on"),
         Binding("n", "step", "Step", tooltip="Let one turn through"),
         Binding("h", "hint", "Hint", tooltip="Give the Actor a hint"),
-        Binding("t", "take_turn", "Take over a turn and place the ball", show=False),
+        Binding("t", "take_turn", "Take turn", tooltip="Take over a turn and place the ball"),
         Binding("x", "stop", "Stop the run; it can go on later", show=False),
         Binding("g", "toggle_curating", "Curate", tooltip="Hold before each evolution, to curate"),
         Binding("f", "toggle_pace", "Fast", tooltip="Flat out, or at watching pace"),
@@ -35,7 +35,7 @@ class RunScreen(Screen[None]):
         Binding("i", "prompt", "The exact prompt of the selected turn or pass", show=False),
         Binding("1", "pane('scene')", "Go to the scene", show=False),
         Binding("2", "pane('actor')", "Go to the Actor", show=False),
-        Binding("3", "pane('skills')", "Skills", tooltip="Go to the skills, to edit them"),
+        Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
         Binding("v", "play", "Play this level against the agent and its bank", show=False),
         Binding("escape", "leave", "Back to the home screen", show=False),
         # The replay's keys work from every pane.

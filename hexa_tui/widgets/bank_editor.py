@@ -27,7 +27,7 @@ class BankEditor(SkillPane):
         Binding("m", "toggle_mute", "Mute or unmute: kept, but not retrieved", show=False),
         Binding("r", "retire", "Retire the entry", show=False),
         Binding("j", "merge", "Merge: press it on one entry, then on another", show=False),
-        Binding("u", "undo", "Undo", tooltip="Undo your last change to the bank"),
+        Binding("u", "undo", "Undo your last change to the bank", show=False),
         Binding("y", "toggle_tree", "Show what each entry was built from", show=False),
         Binding("s", "sources", "Go to one of the entry's source episodes", show=False),
         Binding("d", "versions", "Diff", tooltip="Browse, compare and roll back versions"),

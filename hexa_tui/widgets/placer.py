@@ -44,7 +44,7 @@ class Placer(Vertical, can_focus=True):
         ),
         Binding("plus,equals_sign", "nudge(0, 0, 0.05)", "Bigger", key_display="+"),
         Binding("minus", "nudge(0, 0, -0.05)", "Smaller"),
-        Binding("slash", "type", "Type x y r"),
+        Binding("slash", "type", "Type"),
         Binding("l", "toggle_labels", "Names"),
     ]
 

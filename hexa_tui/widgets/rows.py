@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
+from engine.agents.transcripts import call_text
 from engine.models.chat import Reply
 from engine.runs.episode import Episode, Turn
 from engine.runs.events import PassName
@@ -73,7 +74,8 @@ def _turn_row(turn: Turn) -> Row:
         one_line(arguments),
         (f"\n     {one_line(result.summary) if result else '…'}", "$foreground 60%"),
     )
-    return Row(label, _detail(turn.reply, result.text if result else ""), turn=turn)
+    exchange = [call_text(call) if call else "", result.text if result else ""]
+    return Row(label, _detail(turn.reply, "\n".join(filter(None, exchange))), turn=turn)
 
 
 def _pass_row(name: PassName, progress: Pass) -> Row:

@@ -43,7 +43,7 @@ class RunView(Vertical):
         with Horizontal(id="panes"):
             yield self.stage
             with Vertical(id="side"):
-                tabs = Tabs(Tab("Actor", id="tab-actor"), Tab("Skills", id="tab-skills"))
+                tabs = Tabs(Tab("2 Actor", id="tab-actor"), Tab("3 Skills", id="tab-skills"))
                 tabs.can_focus = False
                 yield tabs
                 yield Horizontal(self.actor, self.skills)

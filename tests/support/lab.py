@@ -46,12 +46,12 @@ async def sees(pilot, words):
 async def watching(run, start=True, size=(160, 48), paused=False, curating=False):
     """The lab on a run's screen, going flat out so that no test waits for an animation."""
 
-    async def open_it(lab):
+    def open_it():
         screen = RunScreen(run, start)
         screen.view.flat_out, screen.view.stage.speed = True, FASTEST
         screen.steering.paused = paused
         screen.steering.curating |= curating
-        await lab.push_screen(screen)
+        return screen
 
     async with Lab(open_it).run_test(size=size, notifications=True) as pilot:
         await sees(pilot, "Scene")

@@ -99,7 +99,8 @@ def test_the_private_step_call_does_what_space_step_does(level, monkeypatch):
         if public:
             step = running.world.space.step
             monkeypatch.setattr(simulation, "_step_space", lambda _, seconds: step(seconds))
-        poses = [running.poses() for _ in running.run(600)]
+        camera = running.camera(running.world.bodies)
+        poses = [camera() for _ in running.run(600)]
         monkeypatch.undo()
         return poses
 

@@ -14,7 +14,7 @@ from tests.support.runs import finished, script, words_in
 
 async def lab_on(**given):
     match = await Match.create(match_settings({"level": "catapult", "turns": 4} | given))
-    return match, Lab(lambda lab: lab.push_screen(PlayScreen(match)))
+    return match, Lab(lambda: PlayScreen(match))
 
 
 @awaited

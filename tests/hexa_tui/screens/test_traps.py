@@ -84,6 +84,7 @@ def test_a_process_pool_starts_inside_the_app_and_a_crash_report_holds_no_key(cl
 import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from textual.screen import Screen
 from hexa_tui.app import Lab, open_lab
 
 def crash():
@@ -91,11 +92,12 @@ def crash():
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         raise RuntimeError(pool.submit(str.upper, "from the pool").result())
 
-async def opener(lab):
-    lab.call_later(crash)
+class Crashing(Screen):
+    def on_mount(self):
+        crash()
 
 if __name__ == "__main__":
-    open_lab(Lab(opener))
+    open_lab(Lab(Crashing))
 """
     )
     with Terminal(sys.executable, "crash.py") as terminal:

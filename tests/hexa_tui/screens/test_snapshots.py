@@ -1,0 +1,107 @@
+"""Each screen at two sizes. After a deliberate change: pytest --snapshot-update, and look."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from engine.runs.folder import Run
+from engine.runs.launch import carry_on
+from engine.runs.match import Match, match_settings
+from engine.runs.steering import Steering
+from hexa_tui.app import Lab
+from hexa_tui.screens.play import PlayScreen
+from hexa_tui.screens.run import RunScreen
+from hexa_tui.widgets.player import Player
+from tests.support.lab import sees, until
+from tests.support.runs import new_run
+
+pytestmark = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["small", "large"])
+
+
+async def still(pilot):
+    """Every replay at its end, and nothing else on the move."""
+    await pilot.pause(0.25)
+    for player in [each for screen in pilot.app.screen_stack for each in screen.query(Player)]:
+        await until(pilot, lambda player=player: player.bar.transport.steps or not player.is_busy)
+        player.action_seek(1)
+    pilot.app.clear_notifications()
+    for field in pilot.app.screen.query("Input, TextArea"):
+        field.cursor_blink = False
+    await pilot.pause()
+
+
+@pytest.fixture
+def shows(snap_compare, size):
+    def shows(lab, *steps):
+        """A step is a list of keys to press, or words to wait for."""
+
+        async def drive(pilot):
+            for step in steps:
+                await (sees(pilot, step) if isinstance(step, str) else pilot.press(*step))
+            await still(pilot)
+
+        lab.animation_level = "none"
+        return snap_compare(lab, terminal_size=size, run_before=drive)
+
+    return shows
+
+
+@pytest.fixture
+def run():
+    """Stopped in its second round."""
+    run = new_run(Path("runs/demo"), warmup="1-2", seeds="6-11", round_size=2, turns=8)
+
+    async def play():
+        async def stop_in_time():
+            if "down_to_earth-9" in run.state.episodes:
+                playing.cancel()
+                await asyncio.sleep(1)
+
+        playing = asyncio.create_task(carry_on(run, steering=Steering(run, stop_in_time)))
+        await asyncio.wait([playing])
+
+    asyncio.run(play())
+    return Run(run.path)
+
+
+def test_home(shows):
+    assert shows(Lab(), "green_ball")
+
+
+def test_past_runs(shows, run):
+    assert shows(Lab(), ["o"], "(unfinished)")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([["[", "3", "y"]], id="run"),
+        pytest.param([["[", "T", "G", "G"]], id="light-ascii"),
+        pytest.param([["i"], "SYSTEM"], id="prompt"),
+        pytest.param([["h"], "A hint"], id="hint"),
+        pytest.param([["n"], "turn 1/8", ["t"], "Legal"], id="take-turn"),
+        pytest.param([["3", "e"], "Principle"], id="entry"),
+        pytest.param([["3", "d"], "Versions"], id="versions"),
+        pytest.param(
+            [["g", "f", "space"], "Held before", ["space", "ctrl+s"], "accept"], id="review"
+        ),
+        pytest.param([["question_mark"], "Keys and marks"], id="help"),
+    ],
+)
+def test_a_run(shows, run, steps):
+    assert shows(Lab(lambda: RunScreen(run)), "STOPPED", *steps)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([["down", "plus"]], id="placing"),
+        pytest.param([["slash", *"0.3 0.9 1.5", "enter"], "You take it"], id="replay"),
+    ],
+)
+def test_a_match(shows, steps):
+    match = asyncio.run(
+        Match.create(match_settings({"level": "catapult", "seeds": 45, "turns": 3}))
+    )
+    assert shows(Lab(lambda: PlayScreen(match)), "Legal", *steps)
