@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.agents.lesson import Lesson
-from engine.runs.caller import Caller
 from engine.runs.episode import Episode
 from engine.runs.events import EditsReviewed, EvolutionStarted
 from engine.runs.folder import Run
-from engine.runs.jobs import PassJob
+from engine.runs.jobs import Crew, PassJob, open_gate
 from engine.runs.state import Evolution
 from engine.runs.steering import Steering
 from engine.runs.tasks import puzzle_for
@@ -16,7 +15,7 @@ from skills.versions import differences
 
 
 async def evolve(
-    run: Run, round: int, played: Sequence[Episode], caller: Caller, steering: Steering
+    run: Run, round: int, played: Sequence[Episode], crew: Crew, steering: Steering
 ) -> None:
     if round not in run.state.evolutions:
         usable = [episode for episode in played if episode.outcome != "error"]
@@ -32,7 +31,7 @@ async def evolve(
     evolution = run.state.evolutions[round]
     if evolution.saved:
         return
-    await _propose(run, evolution, caller)
+    await _propose(run, evolution, crew)
     edits = evolution.edits
     if evolution.review is None:
         accepted = await steering.review(round, len(edits))
@@ -53,12 +52,12 @@ def lesson_of(run: Run, evolution: Evolution, version: int) -> Lesson:
     return Lesson(run.settings, evolution.start.round, "skills", bank, episodes, tasks, protected)
 
 
-async def _propose(run: Run, evolution: Evolution, caller: Caller) -> None:
+async def _propose(run: Run, evolution: Evolution, crew: Crew) -> None:
     lesson = lesson_of(run, evolution, evolution.start.bank)
     for name, progress in evolution.passes.items():
         lesson = replace(lesson, name=name)
         if progress.proposal is None and (lesson.losses if name == "mistakes" else lesson.episodes):
-            await PassJob(lesson, progress).do(caller, run.record)
+            await crew(PassJob(lesson, progress), run.record, open_gate)
         if progress.proposal:
             draft = lesson.revised(progress.proposal.edits).bank
             lesson = replace(lesson, bank=draft.model_copy(update={"version": lesson.bank.version}))

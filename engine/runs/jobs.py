@@ -1,5 +1,6 @@
 """The two units of work, an episode and an Evolver's pass, each with the agent that does it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -43,7 +44,7 @@ class PassJob:
     lesson: Lesson
     progress: Pass
 
-    async def do(self, caller: Caller, record: Recorder) -> None:
+    async def do(self, caller: Caller, record: Recorder, gate: Gate) -> None:
         round, name = self.lesson.round, self.lesson.name
         try:
             revision = self.lesson.revised(await self._evolver(caller, record)(self.lesson))
@@ -82,3 +83,17 @@ class PassJob:
             return self.progress.replies[number]
 
         return ask_once
+
+
+Job = EpisodeJob | PassJob
+"""It can be pickled. `progress` is what the log holds of it so far, and `record` adds to that."""
+Crew = Callable[[Job, Recorder, Gate], Awaitable[None]]
+"""Gets a job done, here or elsewhere, and has its events recorded. It may raise LastingFault."""
+
+
+def local_crew(caller: Caller) -> Crew:
+    return lambda job, record, gate: job.do(caller, record, gate)
+
+
+async def open_gate(episode: Episode) -> None:
+    """For work that no person steers."""

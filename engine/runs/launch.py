@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from engine.runs.budget import Budget
 from engine.runs.caller import Caller, Stream, unheard
 from engine.runs.events import RunResumed
 from engine.runs.folder import SETTINGS_FILE, Run, open_bank
+from engine.runs.jobs import Crew, local_crew
 from engine.runs.runner import Runner
 from engine.runs.settings import PERSON, Settings
 from engine.runs.steering import Steering
@@ -26,13 +27,18 @@ RUNS = Path("runs")
 
 
 async def create_run(settings: Settings, out: Path | None = None) -> Run:
+    settings, bank = prepared(settings)
+    async with connected(settings):
+        name = f"{settings.level}-{settings.method}-{settings.model}"
+        return Run.create(out or fresh_folder(name), settings, bank)
+
+
+def prepared(settings: Settings) -> tuple[Settings, Bank]:
+    """The settings as a run stores them, and its first bank. No model is called."""
     settings = settings.changed({"level": level_name(settings), "evolver": settings.evolver_model})
     puzzle_for(settings, max(settings.seeds))
-    bank = _first_bank(settings)
     _check_playable(settings)
-    name = f"{settings.level}-{settings.method}-{settings.model}"
-    async with connected(settings):
-        return Run.create(out or fresh_folder(name), settings, bank)
+    return settings, _first_bank(settings)
 
 
 async def carry_on(
@@ -42,8 +48,12 @@ async def carry_on(
     retry_errors: bool = False,
     stream: Stream = unheard,
     steering: Steering | None = None,
+    crew: Crew | None = None,
 ) -> None:
-    """Go on from wherever the run stands, until it is finished or paused."""
+    """Go on from wherever the run stands, until it is finished or paused.
+
+    Whoever brings a `crew` sees to its models and its budget.
+    """
     changes = {key: value for key, value in (changes or {}).items() if value is not None}
     with run.writing():
         state = run.state
@@ -56,12 +66,15 @@ async def carry_on(
                 f"{run.path} was made under other physics, so it can be read but not resumed. "
                 "Start a new run; --bank takes over what this one learned."
             )
-        async with connected(run.settings.changed(changes), state.usage, stream) as caller:
-            if state.episodes or changes:
+        async with AsyncExitStack() as stack:
+            if crew is None:
+                calling = connected(run.settings.changed(changes), state.usage, stream)
+                crew = local_crew(await stack.enter_async_context(calling))
+            if state.episodes or state.paused or changes:
                 run.record(RunResumed(changes=changes))
             for start in again:
                 run.record(start)
-            await Runner(run, caller, steering or Steering(run)).finish()
+            await Runner(run, crew, steering or Steering(run)).finish()
 
 
 @asynccontextmanager

@@ -13,6 +13,7 @@ from engine.runs.episode import Episode
 from engine.runs.events import RunFinished
 from engine.runs.evolving import evolve
 from engine.runs.folder import SETTINGS_FILE, Run
+from engine.runs.jobs import local_crew
 from engine.runs.launch import RUNS, connected, create_run, fresh_folder
 from engine.runs.play import take_turn
 from engine.runs.runner import Runner
@@ -81,7 +82,7 @@ class Match:
         round = next(each for each in schedule(run.settings) if seed in each.seeds)
         with run.writing():
             async with connected(run.settings, run.state.usage) as caller:
-                await Runner(run, caller, Steering(run)).play(round, seed)
+                await Runner(run, local_crew(caller), Steering(run)).play(round, seed)
             _finish_if_done(run)
 
     async def teach(self) -> Bank:
@@ -95,7 +96,7 @@ class Match:
             if not wins:
                 raise InputError("You have no new win to teach from.")
             async with connected(run.settings, run.state.usage + self.agent.state.usage) as caller:
-                await evolve(run, len(done) + 1, wins, caller, Steering(run))
+                await evolve(run, len(done) + 1, wins, local_crew(caller), Steering(run))
         return run.bank()
 
 

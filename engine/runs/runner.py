@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from engine.errors import LastingFault
 from engine.models.chat import ToolCall
 from engine.runs.briefing import brief
-from engine.runs.caller import Caller
 from engine.runs.episode import Episode
 from engine.runs.events import RunFinished, RunPaused
 from engine.runs.evolving import evolve
 from engine.runs.folder import Run
-from engine.runs.jobs import EpisodeJob
+from engine.runs.jobs import Crew, EpisodeJob
 from engine.runs.schedule import Round, episode_id, schedule
 from engine.runs.steering import Steering
 from engine.runs.tasks import puzzle_for
@@ -20,8 +19,8 @@ from engine.runs.tasks import puzzle_for
 class Runner:
     """Does whatever the log says is still to do, so starting and resuming are the same."""
 
-    def __init__(self, run: Run, caller: Caller, steering: Steering) -> None:
-        self.run, self.caller, self.steering = run, caller, steering
+    def __init__(self, run: Run, crew: Crew, steering: Steering) -> None:
+        self.run, self.crew, self.steering = run, crew, steering
         self._fault: LastingFault | None = None
 
     async def finish(self) -> None:
@@ -33,7 +32,7 @@ class Runner:
                 waiting += [(round, seed) for seed in round.seeds]
                 if round.learns:
                     played = await self._play_all(waiting)
-                    await evolve(run, round.number, played, self.caller, self.steering)
+                    await evolve(run, round.number, played, self.crew, self.steering)
                     waiting = []
             await self._play_all(waiting)
         except LastingFault as fault:
@@ -50,7 +49,7 @@ class Runner:
             await self.steering.before_episode()
             run.record(brief(run.settings, round, seed, task, run.bank()))
         job = EpisodeJob(run.settings, task, run.state.episodes[id])
-        await job.do(self.caller, run.record, self._before_turn)
+        await self.crew(job, run.record, self._before_turn)
 
     async def _play_all(self, seeds: Sequence[tuple[Round, int]]) -> list[Episode]:
         queue = iter(seeds)

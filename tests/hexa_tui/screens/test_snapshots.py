@@ -80,7 +80,6 @@ def test_past_runs(shows, run):
         pytest.param([["[", "T", "G", "G"]], id="light-ascii"),
         pytest.param([["i"], "SYSTEM"], id="prompt"),
         pytest.param([["h"], "A hint"], id="hint"),
-        pytest.param([["n"], "turn 1/8", ["t"], "Legal"], id="take-turn"),
         pytest.param([["3", "e"], "Principle"], id="entry"),
         pytest.param([["3", "d"], "Versions"], id="versions"),
         pytest.param(
@@ -105,3 +104,9 @@ def test_a_match(shows, steps):
         Match.create(match_settings({"level": "catapult", "seeds": 45, "turns": 3}))
     )
     assert shows(Lab(lambda: PlayScreen(match)), "Legal", *steps)
+
+
+def test_taking_a_turn(shows):
+    run = new_run(Path("runs/demo"), level="catapult")
+    lab = Lab(lambda: RunScreen(run))
+    assert shows(lab, "STOPPED", ["n"], "get_level_state", ["t"], "Legal")
