@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint
+.PHONY: lab test test-models lint
 
 lab: .venv/.installed
 	$(BIN)/hexa-lab
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+# Every method on a real Ollama. It takes too long for CI.
+test-models: .venv/.installed-dev
+	.ci/install-ollama
+	CI=true $(BIN)/pytest -m every_method
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

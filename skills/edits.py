@@ -93,7 +93,8 @@ class _Draft:
         if edit.op in _MAKES_AN_ENTRY:
             if edit.op == "merge":
                 sources = {k: v for each in targets for k, v in each.sources.items()} | sources
-            edit = edit.model_copy(update={"id": edit.id or self._free_id(edit.kind)})
+            if not edit.id or edit.id in self.entries:
+                edit = edit.model_copy(update={"id": self._free_id(edit.kind)})
             parents = [each.id for each in targets]
             pinned = edit.op != "add" and any(each.pinned for each in targets)
             made = {"id": edit.id, "parents": parents, "sources": sources, "pinned": pinned}
@@ -164,7 +165,8 @@ class _Draft:
         # A person's ids have their own prefix, as they may add while the Evolver is writing.
         prefix = "p" if self.author == "person" else kind[0]
         number = self.last_ids.get(prefix, 0) + 1
-        while f"{prefix}{number}" in self.bank.entries:
+        taken = {*self.bank.entries, *(each.id for each in self.bank.ancestors)}
+        while f"{prefix}{number}" in taken:
             number += 1
         return f"{prefix}{number}"
 

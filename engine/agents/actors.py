@@ -3,18 +3,24 @@
 from collections.abc import Awaitable, Callable
 from random import Random
 
-from engine.agents.prompts import prompt
-from engine.agents.transcripts import call_text
-from engine.models.chat import CallAnswer, Reply, Request, ToolCall, UserMessage
-from engine.runs.episode import Episode, Turn
+from pydantic_core import from_json
+
+from engine.agents.answers import json_in
+from engine.agents.conversation import request_for
+from engine.models.chat import Reply, Request, ToolCall
+from engine.runs.episode import Episode
 from engine.runs.play import Actor
-from engine.tools.task import TRY, Task
+from engine.tools.task import SUBMIT, TRY, Task
 
 Ask = Callable[[Request], Awaitable[Reply]]
 
 
 def model_actor(ask: Ask) -> Actor:
-    return lambda episode: ask(request_for(episode))
+    async def reply(episode: Episode) -> Reply:
+        given = await ask(request_for(episode))
+        return _as_final_answer(given) if episode.start.answer_schema else given
+
+    return reply
 
 
 def random_actor(task: Task, rng: int) -> Actor:
@@ -30,43 +36,12 @@ def dice(rng: int, episode: Episode) -> Random:
     return Random(f"{rng}/{episode.id}/{len(episode.turns)}")
 
 
-def request_for(episode: Episode, turn: int | None = None) -> Request:
-    """Exactly what a model is sent for a turn; by default, for the next one."""
-    start, turns = episode.start, episode.turns
-    before = turns[: None if turn is None else turn - 1]
-    hints = turns[len(before)].hints if len(before) < len(turns) else len(episode.hints)
-    messages: list[UserMessage | Reply] = []
-    message, told = UserMessage(text=start.prompt), 0
-    for earlier in before:
-        message, told = _with_hints(message, episode.hints[told : earlier.hints]), earlier.hints
-        if earlier.by_person and earlier.call:
-            # The user's own words: a model is never shown a call that it did not make.
-            taken = {"turn": earlier.number, "call": call_text(earlier.call)}
-            message = _adding(message, prompt("taken_turn", **taken, answer=earlier.answer))
-        else:
-            messages += [message, earlier.reply]
-            message = _answer_to(earlier)
-    messages.append(_with_hints(message, episode.hints[told:hints]))
-    return Request(system=start.system, messages=tuple(messages), tools=start.tools)
-
-
-def _with_hints(message: UserMessage, hints: list[str]) -> UserMessage:
-    return _adding(message, *(prompt("hint", text=hint) for hint in hints))
-
-
-def _adding(message: UserMessage, *words: str) -> UserMessage:
-    return message.model_copy(update={"text": "\n\n".join(filter(None, [message.text, *words]))})
-
-
-def _answer_to(turn: Turn) -> UserMessage:
-    if not turn.reply.calls:
-        return UserMessage(text=turn.answer)
-    first, *others = turn.reply.calls
-    failed = turn.result is not None and turn.result.is_error
-    skipped = "Not run: a turn runs one tool."
-    return UserMessage(
-        answers=(
-            CallAnswer(call=first, text=turn.answer, is_error=failed),
-            *(CallAnswer(call=call, text=skipped, is_error=True) for call in others),
-        )
-    )
+def _as_final_answer(reply: Reply) -> Reply:
+    """An Actor with no tools answers with the action itself."""
+    if reply.stop != "done":
+        return reply
+    try:
+        call = ToolCall(name=SUBMIT, arguments=from_json(json_in(reply.text)))
+    except ValueError:
+        return reply.model_copy(update={"stop": "unparsed"})
+    return reply.model_copy(update={"calls": (call,)})

@@ -52,13 +52,16 @@ def answer_schema(
 def edits_in(reply: Reply, kinds: Sequence[Kind]) -> list[Edit]:
     if reply.stop != "done":
         raise NoUsableAnswer(_CUT_SHORT[reply.stop])
-    # A server that does not enforce the schema may let the model wrap its JSON in a fence.
-    text = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
     try:
-        answer = _Answer.model_validate_json(text)
+        answer = _Answer.model_validate_json(json_in(reply.text))
     except ValidationError as error:
         raise NoUsableAnswer(f"it is not the JSON asked for ({problems_in(error)}).") from None
     return [_as_edit(kind, edit) for kind in kinds for edit in getattr(answer, f"{kind}s")]
+
+
+def json_in(text: str) -> str:
+    """A server that does not enforce the schema may let the model wrap its JSON in a fence."""
+    return text[text.find("{") : text.rfind("}") + 1]
 
 
 def _as_edit(kind: Kind, edit: _Edit) -> Edit:
@@ -72,11 +75,16 @@ def _as_edit(kind: Kind, edit: _Edit) -> Edit:
 
 def _edit(kind: Kind, bank: Bank, episodes: Sequence[str], length: int) -> Data:
     ids = [entry.id for entry in bank.entries.values() if entry.kind == kind]
-    ops = ["add", "refine", "merge", "replace", "retire", "support"] if ids else ["add"]
+    ops = (
+        ["add", "refine", "merge", "replace", "retire", "support"] if ids and episodes else ["add"]
+    )
     fields: Data = {"op": _one_of(ops)}
     if ids:
         fields["targets"] = _list(_one_of(ids), len(ids))
-    fields["episodes"] = _list(_one_of(episodes), len(episodes)) | {"minItems": 1}
+    if episodes:
+        fields["episodes"] = _list(_one_of(episodes), len(episodes))
+    # Every edit rests on something: on episodes or, in a transfer, on other skills.
+    fields["episodes" if episodes else "targets"]["minItems"] = 1
     for name in KINDS[kind].text_fields:
         longest = min(length, _LONGEST_TITLE) if name == "title" else length
         fields[name] = {"type": "string", "maxLength": longest}

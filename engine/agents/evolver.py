@@ -22,7 +22,7 @@ _MARGIN = 300
 
 def model_evolver(ask: Ask, limits: Limits) -> Evolver:
     async def propose(lesson: Lesson) -> list[Edit]:
-        room = min(limits.window - limits.reply - _MARGIN, MOST_INPUT)
+        room = room_in(limits)
         problem = ""
         for _ in range(ATTEMPTS):
             reply = await ask(_request(lesson, room, limits.reply, problem))
@@ -35,6 +35,11 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
         raise NoUsableAnswer(f"asked {ATTEMPTS} times; the last time, {problem}")
 
     return propose
+
+
+def room_in(limits: Limits) -> int:
+    """The tokens that a question may take."""
+    return min(limits.window - limits.reply - _MARGIN, MOST_INPUT)
 
 
 def _kinds(lesson: Lesson) -> list[Kind]:
@@ -57,7 +62,8 @@ def _request(lesson: Lesson, room: int, reply_tokens: int, problem: str) -> Requ
         task=next(iter(lesson.tasks.values())).description,
         room=f"{settings.max_skills} skills and {settings.max_mistakes} mistakes",
     )
-    bank = "\n".join(_in_full(entry, lesson) for entry in lesson.bank.entries.values())
+    entries = lesson.bank.entries.values() if settings.mistakes else lesson.bank.skills
+    bank = "\n".join(_in_full(entry, lesson) for entry in entries)
     for episodes, detail in shorter_and_shorter(_to_read(lesson)):
         told = "\n\n".join(transcript(each, detail, settings.reward) for each in episodes)
         text = prompt(f"pass_{lesson.name}", bank=bank or "(empty)", episodes=told)

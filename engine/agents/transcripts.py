@@ -38,7 +38,7 @@ def shorter_and_shorter(episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[
 
 
 def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
-    heading = f"## {episode.id}: {episode.outcome} at turn {len(episode.turns)}"
+    heading = f"## {episode.id}: {episode.verdict} at turn {len(episode.turns)}"
     if with_reward:
         heading += f", reward {episode.reward}"
     turns, told = [], 0

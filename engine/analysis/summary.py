@@ -9,6 +9,7 @@ from engine.runs.folder import Run
 from engine.runs.schedule import episode_id
 from engine.runs.state import RunState
 from engine.values import Value
+from skills.files import fingerprint
 
 
 class Result(Value):
@@ -43,6 +44,11 @@ class Summary(Score):
     model: str
     finished: bool
     curated: bool
+    bank: str
+    """The fingerprint of the bank that it began with, if that held anything."""
+    history_known: bool
+    test: Score | None
+    """The frozen evaluation that ends it, if there is one."""
     failed_passes: int
     """Passes of the Evolver that gave no usable answer."""
     rollouts: int
@@ -81,15 +87,16 @@ def score(episodes: Sequence[Episode]) -> Score:
     )
 
 
-def scored_episodes(state: RunState) -> list[Episode]:
+def scored_episodes(state: RunState, test: bool = False) -> list[Episode]:
     """In the order of their seeds, whatever order they were played in."""
-    ids = (episode_id(state.settings.level, seed) for seed in state.settings.seeds)
+    seeds = state.settings.test_seeds if test else state.settings.seeds
+    ids = (episode_id(state.settings.level, seed) for seed in seeds)
     return [state.episodes[id] for id in ids if id in state.episodes]
 
 
 def summarise(run: Run) -> Summary:
     state, settings = run.state, run.settings
-    scored = scored_episodes(state)
+    scored, tested, first = scored_episodes(state), scored_episodes(state, test=True), run.bank(0)
     proposals = [each for evolution in state.evolutions.values() for each in evolution.proposals]
     return Summary(
         **dict(score(scored)),
@@ -99,7 +106,10 @@ def summarise(run: Run) -> Summary:
         method=settings.method,
         model=settings.model,
         finished=state.finished,
-        curated=any(episode.start.curated for episode in scored),
+        curated=any(episode.start.curated for episode in (*scored, *tested)),
+        bank=fingerprint(first) if first.entries else "",
+        history_known=first.history_known,
+        test=score(tested) if settings.test_seeds else None,
         failed_passes=sum(bool(proposal.failure) for proposal in proposals),
         rollouts=state.rollouts,
     )

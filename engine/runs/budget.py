@@ -9,7 +9,9 @@ from engine.models.chat import FREE, Usage
 
 
 class CapReached(LastingFault):
-    pass
+    def __init__(self, problem: str, needed: Usage = FREE) -> None:
+        super().__init__(problem)
+        self.needed = needed
 
 
 class Budget:
@@ -24,12 +26,15 @@ class Budget:
         self.dollars += usage.cost_usd or 0.0
         self.tokens += usage.tokens
 
+    def has_room_for(self, ceiling: Usage) -> bool:
+        return not self._excess([*self._held, ceiling])
+
     @asynccontextmanager
     async def holding(self, ceiling: Usage) -> AsyncIterator[None]:
         """Wait until this much more is sure to fit, or raise CapReached if it never will."""
         while problem := self._excess([*self._held, ceiling]):
             if not self._held:
-                raise CapReached(problem)
+                raise CapReached(problem, ceiling)
             self._released.clear()
             await self._released.wait()
         self._held.append(ceiling)

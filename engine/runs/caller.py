@@ -8,7 +8,7 @@ from typing import Literal
 
 from engine.errors import InputError, LastingFault
 from engine.models.catalog import connect, has_price, is_paid
-from engine.models.chat import Limits, PassingFault, Reply, Request
+from engine.models.chat import FREE, Limits, PassingFault, Reply, Request, Usage
 from engine.runs.budget import Budget
 from engine.runs.events import CallFailed, Recorder
 from engine.runs.settings import Settings
@@ -32,6 +32,7 @@ class Caller:
         self._models = {
             name: connect(name, settings.model_options) for name in settings.language_models
         }
+        self.used = FREE
         self._quiet_until = 0.0
 
     async def check(self) -> None:
@@ -63,9 +64,9 @@ class Caller:
                     reply = await model.reply(request, partial(self._stream, episode))
                 except PassingFault as error:
                     fault = error
-                    self.budget.spend(fault.usage)
+                    self._spend(fault.usage)
                 else:
-                    self.budget.spend(reply.usage)
+                    self._spend(reply.usage)
                     return reply
             backoff = next(waits, None)
             # Jitter keeps episodes that failed together from trying again together.
@@ -80,6 +81,10 @@ class Caller:
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
+
+    def _spend(self, usage: Usage) -> None:
+        self.used += usage
+        self.budget.spend(usage)
 
 
 def _lasting(fault: PassingFault) -> LastingFault:

@@ -1,6 +1,7 @@
 """One episode, as its events tell it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from engine.models.chat import FREE, Reply, ToolCall, Usage
 from engine.runs.events import (
@@ -10,6 +11,7 @@ from engine.runs.events import (
     EpisodeStarted,
     HintGiven,
     Outcome,
+    Reflected,
     ToolAnswered,
 )
 from engine.tools.tool import ToolResult
@@ -38,6 +40,7 @@ class Episode:
     start: EpisodeStarted
     turns: list[Turn] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
+    reflection: Reflected | None = None
     end: EpisodeEnded | None = None
 
     def apply(self, event: EpisodeEvent) -> None:
@@ -49,6 +52,8 @@ class Episode:
             case ToolAnswered():
                 turn = self.turns[event.turn - 1]
                 turn.result, turn.answer = event.result, event.text
+            case Reflected():
+                self.reflection = event
             case EpisodeEnded():
                 self.end = event
 
@@ -74,5 +79,26 @@ class Episode:
         return [turn.result for turn in self.turns if turn.result]
 
     @property
+    def most_turns(self) -> int:
+        return self.start.max_turns * self.start.trials
+
+    @property
+    def trial(self) -> list[Turn]:
+        """The turns of the present trial."""
+        return self.turns[self.reflection.turn if self.reflection else 0 :]
+
+    @property
+    def verdict(self) -> Literal["won", "lost"] | None:
+        """Of the present trial, once it is over."""
+        last = self.trial[-1].result if self.trial else None
+        out_of_turns = len(self.trial) >= self.start.max_turns
+        return (last.verdict or ("lost" if out_of_turns else None)) if last else None
+
+    @property
+    def must_reflect(self) -> bool:
+        return self.start.trials > 1 and not self.reflection and self.verdict == "lost"
+
+    @property
     def usage(self) -> Usage:
-        return sum((turn.reply.usage for turn in self.turns), FREE)
+        reflecting = self.reflection.reply.usage if self.reflection else FREE
+        return sum((turn.reply.usage for turn in self.turns), reflecting)

@@ -9,7 +9,7 @@ from engine.values import Data, Value
 from skills.edits import Edit
 from skills.entries import Author
 
-Phase = Literal["warmup", "scored"]
+Phase = Literal["warmup", "scored", "test"]
 Outcome = Literal["won", "lost", "error"]
 PassName = Literal["skills", "mistakes"]
 
@@ -32,6 +32,8 @@ class EpisodeStarted(Value):
     phase: Phase
     round: int
     max_turns: int
+    """In one trial."""
+    trials: int = 1
     bank: int | None = None
     curated: bool = False
     retrieved: tuple[str, ...] = ()
@@ -39,6 +41,8 @@ class EpisodeStarted(Value):
     system: str
     prompt: str
     tools: tuple[ToolSpec, ...]
+    answer_schema: Data | None = None
+    """In place of tools: the form of the one answer."""
 
 
 class ActorReplied(Value):
@@ -64,6 +68,18 @@ class ToolAnswered(Value):
     result: ToolResult
     text: str
     """What the Actor is told."""
+
+
+class Reflected(Value):
+    """The Actor's words on a lost first trial. The second is a new conversation."""
+
+    type: Literal["reflected"] = "reflected"
+    episode: str
+    turn: int
+    """The last of the first trial."""
+    question: str
+    reply: Reply
+    prompt: str
 
 
 class EpisodeEnded(Value):
@@ -163,10 +179,12 @@ class RunFinished(Value):
     type: Literal["run_finished"] = "run_finished"
 
 
-EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | EpisodeEnded
+EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded
 PassEvent = EvolverAsked | EvolverReplied | EditsProposed
 RunEvent = BankSaved | CallFailed | Steered | RunPaused | RunResumed | RunFinished
 Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | EditsReviewed | RunEvent
+Replied = ActorReplied | Reflected | EvolverReplied
+"""The events that hold a reply, and so may have been paid for."""
 
 Recorder = Callable[[Event], None]
 """Stores an event and folds it into the state, before it returns."""

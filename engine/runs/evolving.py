@@ -49,14 +49,20 @@ def lesson_of(run: Run, evolution: Evolution, version: int) -> Lesson:
     evolved = (each.version for each in reversed(run.state.versions) if each.round is not None)
     bank, last = run.bank(version), run.bank(next(evolved, 0))
     protected = frozenset(change.id for change in differences(last, bank))
+    failed = any(proposal.failure for proposal in evolution.proposals)
+    if run.settings.rules.after_round == "rebuild" and episodes and not failed:
+        bank = bank.holding(e for e in bank.entries.values() if e.pinned or e.id in protected)
     return Lesson(run.settings, evolution.start.round, "skills", bank, episodes, tasks, protected)
 
 
 async def _propose(run: Run, evolution: Evolution, crew: Crew) -> None:
     lesson = lesson_of(run, evolution, evolution.start.bank)
+    if run.settings.rules.after_round == "rebuild":
+        lesson = replace(lesson, bank=lesson.bank.holding([]))
+    reading = {"skills": lesson.episodes, "mistakes": run.settings.mistakes and lesson.losses}
     for name, progress in evolution.passes.items():
         lesson = replace(lesson, name=name)
-        if progress.proposal is None and (lesson.losses if name == "mistakes" else lesson.episodes):
+        if progress.proposal is None and reading[name]:
             await crew(PassJob(lesson, progress), run.record, open_gate)
         if progress.proposal:
             draft = lesson.revised(progress.proposal.edits).bank
@@ -70,6 +76,11 @@ def _commit(run: Run, evolution: Evolution, played: Sequence[Episode]) -> None:
     revision = lesson.revised(e for index, e in enumerate(evolution.edits) if index not in rejected)
     shaped = evolution.start.picked or rejected or any(each.assisted for each in lesson.episodes)
     bank = revision.bank.having_seen(run.settings.level, (each.start.seed for each in played))
-    changes = (*bank.changes, *(f"could not {problem}" for problem in revision.rejected))
+    cleared = differences(run.bank(), lesson.bank)
+    changes = (
+        *(f"clear {change.id}, to build afresh" for change in cleared),
+        *bank.changes,
+        *(f"could not {problem}" for problem in revision.rejected),
+    )
     marks = {"curated": bank.curated or bool(shaped), "changes": changes}
     run.save(bank.model_copy(update=marks), evolution.start.round)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.physics.settings import PHYSICS_VERSION
-from engine.runs.events import ActorReplied, BankSaved, Event, EvolverReplied
+from engine.runs.events import BankSaved, Event, Replied
 from engine.runs.log import EventLog
 from engine.runs.settings import Settings
 from engine.runs.state import RunState
@@ -136,7 +136,7 @@ class Run:
     def record(self, event: Event) -> None:
         assert self.is_writer
         # What a model was paid for must outlast a power cut. The rest can be done again.
-        paid = isinstance(event, ActorReplied | EvolverReplied) and event.reply.usage.tokens > 0
+        paid = isinstance(event, Replied) and event.reply.usage.tokens > 0
         self._log.append(event, durable=paid)
         self.state.apply(event)
         self._announce(event)

@@ -98,10 +98,12 @@ def _first_bank(settings: Settings) -> Bank:
     if not settings.bank:
         return Bank(level=settings.level, author="evolver")
     bank = open_bank(Path(settings.bank))
-    if spoiled := sorted({*bank.seen.get(settings.level, ())} & {*settings.seeds}):
+    if spoiled := sorted(
+        {*bank.seen.get(settings.level, ())} & {*settings.seeds, *settings.test_seeds}
+    ):
         raise InputError(
             f"Seeds {format_seeds(spoiled)} of {settings.level} shaped this bank, so a score on "
-            f"them would mean nothing. Choose --seeds outside "
+            f"them would mean nothing. Choose seeds outside "
             f"{format_seeds(bank.seen[settings.level])}."
         )
     check_pins(bank.entries.values(), settings)

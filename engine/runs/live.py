@@ -91,7 +91,7 @@ class LiveRun:
     def _heard(self, event: events.Event) -> None:
         self.changes += 1
         state = self.run.state
-        if isinstance(event, events.ActorReplied | events.EvolverReplied | events.CallFailed):
+        if isinstance(event, events.Replied | events.CallFailed):
             for kind in ("text", "thinking"):
                 self.drafts.pop((getattr(event, "episode", None), kind), None)
         if isinstance(event, events.EvolutionStarted | events.EvolverAsked):

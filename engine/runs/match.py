@@ -15,6 +15,7 @@ from engine.runs.evolving import evolve
 from engine.runs.folder import SETTINGS_FILE, Run
 from engine.runs.jobs import local_crew
 from engine.runs.launch import RUNS, connected, create_run, fresh_folder
+from engine.runs.memory import Memory
 from engine.runs.play import take_turn
 from engine.runs.runner import Runner
 from engine.runs.schedule import episode_id, schedule
@@ -71,7 +72,7 @@ class Match:
         with run.writing():
             if self.episodes(seed)[0] is None:
                 round = next(each for each in schedule(run.settings) if seed in each.seeds)
-                run.record(brief(run.settings, round, seed, task, Bank()))
+                run.record(brief(run.settings, round, seed, task, Memory()))
             episode = run.state.episodes[episode_id(run.settings.level, seed)]
             await take_turn(episode, task, call, run.record)
             _finish_if_done(run)

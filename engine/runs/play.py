@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+from engine.agents.conversation import reflection_on
 from engine.models.chat import Reply, ToolCall
 from engine.runs.episode import Episode, Turn
 from engine.runs.events import ActorReplied, EpisodeEnded, Recorder, ToolAnswered
@@ -32,23 +34,20 @@ _bench = ThreadPoolExecutor(max_workers=1, thread_name_prefix="tools")
 async def play(episode: Episode, task: Task, actor: Actor, record: Recorder, gate: Gate) -> None:
     await settle(episode, task, record)
     while episode.end is None:
-        if taken := await gate(episode):
-            await take_turn(episode, task, taken, record)
-            continue
-        # Counted first: a hint that comes while the Actor is writing is for its next turn.
-        turn, hints = len(episode.turns) + 1, len(episode.hints)
-        record(ActorReplied(episode=episode.id, turn=turn, reply=await actor(episode), hints=hints))
+        if episode.must_reflect:
+            record(reflection_on(episode, await actor(episode)))
+        elif taken := await gate(episode):
+            record(_next_turn(episode)(reply=Reply(calls=(taken,)), by_person=True))
+        else:
+            record(_next_turn(episode)(reply=await actor(episode)))
         await settle(episode, task, record)
 
 
 async def take_turn(episode: Episode, task: Task, call: ToolCall, record: Recorder) -> None:
-    """A person makes the next call."""
+    """One step of an episode that a person plays."""
     await settle(episode, task, record)
     if episode.end is None:
-        turn, hints, reply = len(episode.turns) + 1, len(episode.hints), Reply(calls=(call,))
-        record(
-            ActorReplied(episode=episode.id, turn=turn, reply=reply, by_person=True, hints=hints)
-        )
+        record(_next_turn(episode)(reply=Reply(calls=(call,)), by_person=True))
         await settle(episode, task, record)
 
 
@@ -56,24 +55,26 @@ async def settle(episode: Episode, task: Task, record: Recorder) -> None:
     """Answer the last reply if that is still to do, and end the episode if it is over."""
     if episode.end or not episode.turns:
         return
-    turn = episode.turns[-1]
-    if error := _ERRORS.get(turn.reply.stop):
-        record(
-            EpisodeEnded(
-                episode=episode.id, outcome="error", turns=turn.number, reward=None, error=error
-            )
-        )
+    turn, id = episode.turns[-1], episode.id
+    ending = partial(EpisodeEnded, episode=id, turns=turn.number)
+    last = episode.reflection if episode.reflection and not episode.trial else turn
+    if error := _ERRORS.get(last.reply.stop):
+        record(ending(outcome="error", reward=None, error=error))
         return
-    left = episode.start.max_turns - turn.number
-    result = turn.result
-    if result is None:
-        result = await _run(turn, task, episode.results)
-        text = f"{result.text}\nTurns left: {left}."
-        record(ToolAnswered(episode=episode.id, turn=turn.number, result=result, text=text))
-    if result.verdict or not left:
-        outcome = result.verdict or "lost"
-        earned = reward(outcome == "won", turn.number)
-        record(EpisodeEnded(episode=episode.id, outcome=outcome, turns=turn.number, reward=earned))
+    if turn.result is None:
+        result = await _run(turn, task, [each.result for each in episode.trial if each.result])
+        text = f"{result.text}\nTurns left: {episode.start.max_turns - len(episode.trial)}."
+        record(ToolAnswered(episode=id, turn=turn.number, result=result, text=text))
+    if episode.verdict and not episode.must_reflect:
+        record(
+            ending(outcome=episode.verdict, reward=reward(episode.verdict == "won", turn.number))
+        )
+
+
+def _next_turn(episode: Episode) -> Callable[..., ActorReplied]:
+    """Made before the Actor is asked: a hint that comes while it writes is for the turn after."""
+    turn, hints = len(episode.turns) + 1, len(episode.hints)
+    return partial(ActorReplied, episode=episode.id, turn=turn, hints=hints)
 
 
 async def _run(turn: Turn, task: Task, earlier: list[ToolResult]) -> ToolResult:

@@ -11,9 +11,11 @@ from engine.runs.events import RunFinished, RunPaused
 from engine.runs.evolving import evolve
 from engine.runs.folder import Run
 from engine.runs.jobs import Crew, EpisodeJob
+from engine.runs.memory import Memory, from_bank, from_wins
 from engine.runs.schedule import Round, episode_id, schedule
 from engine.runs.steering import Steering
 from engine.runs.tasks import puzzle_for
+from engine.tools.task import Task
 
 
 class Runner:
@@ -30,10 +32,10 @@ class Runner:
             waiting: list[tuple[Round, int]] = []
             for round in schedule(run.settings):
                 waiting += [(round, seed) for seed in round.seeds]
+                if round.teaches:
+                    played, waiting = await self._play_all(waiting), []
                 if round.learns:
-                    played = await self._play_all(waiting)
                     await evolve(run, round.number, played, self.crew, self.steering)
-                    waiting = []
             await self._play_all(waiting)
         except LastingFault as fault:
             run.record(RunPaused(reason=str(fault)))
@@ -47,9 +49,17 @@ class Runner:
         task = puzzle_for(run.settings, seed)
         if id not in run.state.episodes:
             await self.steering.before_episode()
-            run.record(brief(run.settings, round, seed, task, run.bank()))
+            run.record(brief(run.settings, round, seed, task, self._memory(round, task)))
         job = EpisodeJob(run.settings, task, run.state.episodes[id])
         await self.crew(job, run.record, self._before_turn)
+
+    def _memory(self, round: Round, task: Task) -> Memory:
+        match self.run.settings.rules.memory:
+            case "bank":
+                return from_bank(self.run.settings, self.run.bank(), task)
+            case "wins":
+                return from_wins(self.run.state, round.number, task)
+        return Memory()
 
     async def _play_all(self, seeds: Sequence[tuple[Round, int]]) -> list[Episode]:
         queue = iter(seeds)

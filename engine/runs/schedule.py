@@ -12,14 +12,23 @@ class Round:
     """The warm-up is round 0."""
     phase: Phase
     seeds: tuple[int, ...]
-    learns: bool
+    learns: bool = False
+    """The Evolver follows it."""
+    teaches: bool = False
+    """Later rounds depend on it, so they wait for it."""
 
 
 def schedule(settings: Settings) -> list[Round]:
-    rounds = [Round(0, "warmup", settings.warmup_seeds, True)] if settings.warmup_seeds else []
-    size, learns = settings.round_size, settings.rules.after_round != "nothing"
+    rules, size = settings.rules, settings.round_size
+    rounds = []
+    if settings.warmup_seeds:
+        rounds.append(Round(0, "warmup", settings.warmup_seeds, rules.memory == "bank", True))
+    learns = rules.after_round != "nothing"
     for number, first in enumerate(range(0, len(settings.seeds), size), start=1):
-        rounds.append(Round(number, "scored", settings.seeds[first : first + size], learns))
+        seeds = settings.seeds[first : first + size]
+        rounds.append(Round(number, "scored", seeds, learns, learns or rules.memory == "wins"))
+    if settings.test_seeds:
+        rounds.append(Round(rounds[-1].number + 1, "test", settings.test_seeds))
     return rounds
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import combinations
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
@@ -25,12 +26,16 @@ class Settings(Policy):
     """Empty means the Actor's model."""
     seeds: Seeds = Field(default=tuple(range(6, 56)), min_length=1)
     warmup: Seeds = (1, 2, 3, 4, 5)
+    test_seeds: Seeds = ()
+    """Played at the end, with the memory frozen."""
     variant: int = Field(default=0, ge=0)
     turns: int = Field(default=25, ge=1, le=500)
     round_size: int = Field(default=3, ge=1)
     rng: int = 0
     bank: str = ""
     """Where the first bank came from, if not from a warm-up. The run keeps a copy."""
+    mistakes: bool = True
+    """Without, the Evolver makes no second pass and the Actor is given none."""
     max_cost: float = Field(default=10.0, ge=0, allow_inf_nan=False)
     max_tokens: int | None = Field(default=None, ge=0)
     jobs: int = Field(default=1, ge=1, le=64)
@@ -56,13 +61,32 @@ class Settings(Policy):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        if shared := sorted({*self.seeds} & {*self.warmup_seeds}):
+        sets = {
+            "--warmup": self.warmup_seeds,
+            "--seeds": self.seeds,
+            "--test-seeds": self.test_seeds,
+        }
+        for (one, first), (other, second) in combinations(sets.items(), 2):
+            if shared := sorted({*first} & {*second}):
+                raise ValueError(
+                    f"seeds {format_seeds(shared)} would be scored after being played once; "
+                    f"give {other} and {one} different seeds"
+                )
+        about_banks = {
+            "--bank": self.bank,
+            "--no-reward": not self.reward,
+            "--no-mistakes": not self.mistakes,
+        }
+        for option, given in about_banks.items():
+            if given and self.rules.memory != "bank":
+                raise ValueError(f"{self.method} uses no bank; leave out {option}")
+        if self.rules.needs_words and self.model == BUILTIN:
             raise ValueError(
-                f"seeds {format_seeds(shared)} would be scored after shaping the bank in the "
-                "warm-up; give --seeds and --warmup different seeds"
+                f"{self.method} means nothing for the built-in agent, as {self.rules.needs_words}; "
+                "give --model claude or --model ollama:NAME"
             )
-        if self.bank and self.rules.memory != "bank":
-            raise ValueError(f"{self.method} uses no bank; leave out --bank")
+        if self.rules.play == "two_trials" and self.turns < 2:
+            raise ValueError(f"{self.method} has two trials, so it needs --turns 2 or more")
         if self.rules.play == "random" and self.model != BUILTIN:
             raise ValueError("random uses no model; leave out --model")
         return self
@@ -94,7 +118,8 @@ class Settings(Policy):
     @property
     def language_models(self) -> list[str]:
         """Those that the run will call."""
-        evolves = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
+        learns = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
+        evolves = learns and self.rules.memory == "bank"
         # A person's wins can be handed to the Evolver under any method.
         names = [self.model, *[self.evolver_model] * (evolves or self.model == PERSON)]
         return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON)]

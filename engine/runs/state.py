@@ -96,7 +96,7 @@ class RunState:
 
     def _count(self, event: Event) -> None:
         match event:
-            case events.ActorReplied() | events.EvolverReplied() if event.reply.usage.tokens:
+            case _ if isinstance(event, events.Replied) and event.reply.usage.tokens:
                 self.usage += event.reply.usage
             case events.CallFailed():
                 self.usage += event.usage

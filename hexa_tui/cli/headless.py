@@ -47,6 +47,11 @@ def drive(
         raise Exit(1)
 
 
+def tell_of_wait(event: events.Event) -> None:
+    if isinstance(event, events.CallFailed):
+        say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
+
+
 @contextmanager
 def _progress(run: Run) -> Iterator[None]:
     state = run.state
@@ -76,7 +81,7 @@ def _progress(run: Run) -> Iterator[None]:
                 if event.error:
                     say(f"{event.episode}: {event.error}", style="yellow")
             case events.CallFailed():
-                say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
+                tell_of_wait(event)
             case events.EditsProposed() if event.failure:
                 say(f"Round {event.round}, {event.name} left as they were: {event.failure}")
         bar.update(task, completed=len(outcomes), note=f"{won} won · {spending(state.usage)}")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hexa_tui.cli import banks, lab, runs, world
+from hexa_tui.cli import banks, lab, report, runs, sweep, transfer, world
 from hexa_tui.cli.output import say
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
@@ -21,8 +21,12 @@ for command in (
     *(lab.watch, lab.play),
     *(world.levels, world.show, world.simulate),
     *(runs.run, runs.resume),
+    report.report,
+    sweep.sweep,
 ):
     app.command()(command)
+app.command("eval")(runs.evaluate)
+banks.app.command()(transfer.transfer)
 app.add_typer(banks.app, name="bank")
 
 

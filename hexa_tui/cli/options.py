@@ -23,3 +23,4 @@ GlyphsOption = Annotated[
         help="Try blocks or ascii if your font has poor braille.",
     ),
 ]
+NewBank = Annotated[Path, Option(metavar="BANK", help="The bank file to write.")]

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from engine.runs.methods import METHODS
+
 Command = Callable[..., None]
 
 
@@ -18,14 +20,17 @@ def _option(type: Any, panel: str, help: str, default: str = "", **more: Any) ->
 
 MODELS = "builtin, claude, claude-ID or ollama:NAME"
 OPTIONS = {
-    "method": _option(str, "Experiment", "hexa, react or random.", "hexa"),
+    "method": _option(str, "Experiment", f"One of {', '.join(METHODS)}.", "hexa"),
     "seeds": _option(str, "Experiment", "The seeds to score: ranges and lists.", "6-55"),
     "warmup": _option(str, "Experiment", "The seeds that make the first bank.", "1-5"),
+    "test_seeds": _option(str, "Experiment", "Seeds to play at the end, frozen.", "none"),
     "variant": _option(int, "Experiment", "Another scene for each seed.", "0"),
     "turns": _option(int, "Experiment", "Turns in an episode.", "25"),
     "round_size": _option(int, "Experiment", "Episodes between evolutions.", "3"),
     "rng": _option(int, "Experiment", "The built-in agent's randomness.", "0"),
     "bank": _option(str, "Bank", "Start from this bank file or run, with no warm-up."),
+    "reward": _option(bool, "Bank", "Show the Evolver rewards, and rank by them.", "on"),
+    "mistakes": _option(bool, "Bank", "Learn and retrieve mistakes.", "on"),
     "max_skills": _option(int, "Bank", "Skills that a bank holds.", "10"),
     "max_mistakes": _option(int, "Bank", "Mistakes that a bank holds.", "5"),
     "top_skills": _option(int, "Bank", "Skills that the Retriever gives.", "6"),
@@ -39,6 +44,12 @@ OPTIONS = {
     "max_tokens": _option(int, "Limits", "Pause before using more tokens.", "none"),
     "jobs": _option(int, "Limits", "Episodes played at once.", "1"),
 }
+OF_A_MODEL = ("model", "window", "reply_tokens", "think", "max_cost", "max_tokens")
+WHEN_FROZEN = (
+    *("seeds", "variant", "turns", "rng", "reward", "mistakes", "top_skills", "top_mistakes"),
+    *OF_A_MODEL,
+    "jobs",
+)
 ON_RESUME = ("max_cost", "max_tokens", "jobs", "window", "reply_tokens")
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from hexa_tui.cli.options import AsJson, LevelName, RunPath
-from hexa_tui.cli.run_options import ON_RESUME, with_settings
+from hexa_tui.cli.options import AsJson, BankPath, LevelName, RunPath
+from hexa_tui.cli.run_options import ON_RESUME, WHEN_FROZEN, with_settings
 
 Out = Annotated[
     Path | None, Option(metavar="RUN", help="The run's folder.", show_default="a new one in runs/")
@@ -20,6 +20,22 @@ def run(level: LevelName, given: dict[str, Any], out: Out = None, as_json: AsJso
     from hexa_tui.cli.headless import start
 
     start(Settings.of(given | {"level": level}), out, as_json)
+
+
+@with_settings(WHEN_FROZEN)
+def evaluate(
+    bank: BankPath,
+    level: LevelName,
+    given: dict[str, Any],
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a frozen bank on seeds that did not shape it."""
+    from engine.runs.settings import Settings
+    from hexa_tui.cli.headless import start
+
+    frozen = {"level": level, "method": "offline", "bank": str(bank)}
+    start(Settings.of(given | frozen), out, as_json)
 
 
 @with_settings(ON_RESUME)

@@ -40,14 +40,21 @@ def solved_text(score: Score) -> str:
     )
 
 
+def _errors_text(score: Score) -> str:
+    errors = f"; {count(score.errors, 'error')}, so {score.solved} of {score.attempted} attempted"
+    return errors if score.errors else ""
+
+
 def summary_table(summary: Summary) -> Table:
     agent = agent_name(summary.method, summary.model)
     rows = {
         "Run": summary.run + ("" if summary.finished else " (unfinished)"),
         "Experiment": f"{summary.level} · {summary.method} · {agent}",
-        "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
-        "Errors": summary.errors
-        and f"{summary.errors}, so {summary.solved} of {summary.attempted} attempted",
+        "Solved": solved_text(summary)
+        + _errors_text(summary)
+        + (", with a curated bank" if summary.curated else ""),
+        "Test seeds": summary.test and solved_text(summary.test) + _errors_text(summary.test),
+        "Bank": not summary.history_known and "imported: the seeds that shaped it are unknown",
         "Assisted": summary.assisted and f"{count(summary.assisted, 'episode')}, by a person",
         "Mean turns": summary.mean_turns and f"{summary.mean_turns:.1f}",
         "Bad turns": summary.bad_turns,

@@ -19,9 +19,11 @@ _EXPERIMENT = {
     "method": "hexa",
     "model": "builtin",
     "evolver": "",
+    "ablation": "",
     "bank": "",
     "warmup": "1-5",
     "seeds": "6-55",
+    "test_seeds": "none",
     "max_cost": "10",
 }
 _MATCH = {"level": "catapult", "model": "builtin", "bank": "", "seeds": "", "max_cost": "10"}

@@ -5,7 +5,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from engine.agents.actors import request_for
+from engine.agents.conversation import request_for
 from engine.models.catalog import BUILTIN
 from engine.runs.episode import Episode
 from engine.runs.folder import Run

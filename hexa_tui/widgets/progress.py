@@ -15,7 +15,7 @@ class ProgressRow(Horizontal):
     def __init__(self, state: RunState) -> None:
         super().__init__(id="progress")
         self._state = state
-        self.rounds = schedule(state.settings)[-1].number
+        self.rounds = sum(round.phase == "scored" for round in schedule(state.settings))
         self.score = score([])
         self.strip = SeedStrip(state)
         self._rate = Curve("Solve rate by round", id="solve-rate")
@@ -26,6 +26,9 @@ class ProgressRow(Horizontal):
 
     def show(self, selected: Subject | None) -> None:
         self.strip.show(selected)
+        if tested := [each for each in scored_episodes(self._state, test=True) if each.end]:
+            won = sum(each.outcome == "won" for each in tested)
+            self.strip.border_subtitle = f"test seeds: {won}/{len(tested)} won"
         ended = [episode for episode in scored_episodes(self._state) if episode.end]
         if len(ended) == self.score.attempted:
             return

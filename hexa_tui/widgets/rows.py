@@ -28,6 +28,9 @@ def episode_rows(episode: Episode) -> list[Row]:
     for turn in episode.turns:
         rows += [*map(_hint_row, episode.hints[told : turn.hints]), _turn_row(turn)]
         told = turn.hints
+        if (reflection := episode.reflection) and reflection.turn == turn.number:
+            label = Content.styled(f" ↻ {one_line(reflection.reply.text)}", "$text-accent")
+            rows.append(Row(label, _detail(reflection.reply, reflection.question)))
     return [*rows, *map(_hint_row, episode.hints[told:])]
 
 
@@ -44,7 +47,7 @@ def evolution_rows(evolution: Evolution) -> list[Row]:
 
 def ending(episode: Episode) -> Content:
     if not (end := episode.end):
-        return Content(f"turn {len(episode.turns)}/{episode.start.max_turns}")
+        return Content(f"turn {len(episode.turns)}/{episode.most_turns}")
     words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"
     return Content.styled(one_line(words), _ENDINGS[end.outcome])
 

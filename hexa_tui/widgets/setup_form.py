@@ -29,9 +29,15 @@ _CHOICES = {
     "method": {name: name for name in METHODS},
     "model": _MODELS,
     "evolver": {"": "the same as the Actor", **_MODELS},
+    "ablation": {"": "none", "reward": "no reward", "mistakes": "no mistakes"},
     "bank": {"": "none", _OTHER: "a file…"},
 }
-_LABELS = {"model": "Actor", "max_cost": "Cap, US$", "warmup": "Warm-up"}
+_LABELS = {
+    "model": "Actor",
+    "max_cost": "Cap, US$",
+    "warmup": "Warm-up",
+    "test_seeds": "Test seeds",
+}
 
 
 class SetupForm(Horizontal):
@@ -70,7 +76,10 @@ class SetupForm(Horizontal):
     @property
     def given(self) -> dict[str, str | None]:
         controls = [*self.query(Select), *self.query(Input)]
-        return {str(each.name): str(each.value).strip() or None for each in controls}
+        given = {str(each.name): str(each.value).strip() or None for each in controls}
+        if ablated := given.pop("ablation", None):
+            given[ablated] = "false"
+        return given
 
     def offer(self, names: Collection[str], choices: dict[str, str]) -> None:
         """More to choose from, ahead of "another"."""

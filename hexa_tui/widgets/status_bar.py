@@ -81,4 +81,5 @@ def _place_of(subject: Subject | None, rounds: int) -> str:
     if not isinstance(subject, Episode):
         return f"{round} · evolution"
     start = subject.start
-    return f"{round} · seed {start.seed} · turn {len(subject.turns)}/{start.max_turns}"
+    round = "test" if start.phase == "test" else round
+    return f"{round} · seed {start.seed} · turn {len(subject.turns)}/{subject.most_turns}"

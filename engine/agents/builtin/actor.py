@@ -88,6 +88,8 @@ def _search(view: View, leads: list[Lead], done: list[Placement], random: Random
 
 
 def _why_try(offer: Offer) -> str:
+    if not offer.recipe:
+        return f"Trying the placement that won {offer.skill}."
     evidence = Evidence.read(offer.recipe)
     if evidence.partial:
         record = ", a near miss in another scene"

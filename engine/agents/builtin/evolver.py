@@ -70,7 +70,9 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
     for skill in lesson.bank.skills:
         _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
     for played, shot in wins:
-        if played.winner not in played.skills_tried.values():
+        # A bank that is being built afresh no longer has the skill that won.
+        kept = [at for id, at in played.skills_tried.items() if id in lesson.bank.entries]
+        if played.winner not in kept:
             _admit(draft, played, Evidence(shots=(shot,)), frame)
     return draft.edits
 

@@ -6,11 +6,11 @@ import pytest
 from engine.agents.transcripts import estimate_tokens
 from engine.analysis.summary import summarise
 from engine.runs.briefing import brief
+from engine.runs.memory import Memory
 from engine.runs.schedule import schedule
 from engine.runs.settings import Settings
 from engine.runs.tasks import puzzle_for
 from levels.catalog import LEVELS
-from skills.bank import Bank
 from tests.support.claude_answers import answer, call, default_script, text
 from tests.support.runs import (
     citable,
@@ -114,5 +114,5 @@ def test_no_prompt_or_schema_holds_a_placement_or_a_foreign_object(claude, tmp_p
 def test_a_first_prompt_is_the_same_for_every_scene(level):
     settings = Settings(level=level)
     round = schedule(settings)[0]
-    one, other = (brief(settings, round, n, puzzle_for(settings, n), Bank()) for n in (1, 2))
+    one, other = (brief(settings, round, n, puzzle_for(settings, n), Memory()) for n in (1, 2))
     assert (one.system, one.prompt, one.tools) == (other.system, other.prompt, other.tools)

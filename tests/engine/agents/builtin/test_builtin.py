@@ -17,6 +17,7 @@ from engine.analysis.summary import summarise
 from engine.models.chat import Reply, ToolCall
 from engine.runs.briefing import brief
 from engine.runs.episode import Episode
+from engine.runs.memory import from_bank
 from engine.runs.play import play
 from engine.runs.schedule import Round
 from engine.runs.settings import Settings
@@ -49,7 +50,11 @@ def episode(seed, bank, settings=EASY, calls=None):
 
     settings = settings.changed({"turns": calls and len(calls)})
     task = puzzle_for(settings, seed)
-    result = Episode(brief(settings, Round(1, "scored", (seed,), True), seed, task, bank))
+    result = Episode(
+        brief(
+            settings, Round(1, "scored", (seed,), True), seed, task, from_bank(settings, bank, task)
+        )
+    )
     asyncio.run(play(result, task, scripted if calls else builtin_actor(0), result.apply))
     return result
 

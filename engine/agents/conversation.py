@@ -1,0 +1,74 @@
+"""An episode as the conversation that a model is sent. It only ever grows at its end."""
+
+from engine.agents.prompts import prompt
+from engine.agents.transcripts import Detail, call_text, transcript
+from engine.models.chat import CallAnswer, Reply, Request, UserMessage
+from engine.runs.episode import Episode, Turn
+from engine.runs.events import Reflected
+
+
+def request_for(episode: Episode, turn: int | None = None) -> Request:
+    """Exactly what a model is sent for a turn; by default, for the next one."""
+    start, turns = episode.start, episode.turns
+    if turn is None and episode.must_reflect:
+        question = UserMessage(text=_reflection_question(episode))
+        return Request(system=start.system, messages=(question,))
+    before = turns[: None if turn is None else turn - 1]
+    hints = turns[len(before)].hints if len(before) < len(turns) else len(episode.hints)
+    messages: list[UserMessage | Reply] = []
+    message, told = UserMessage(text=start.prompt), 0
+    if (reflection := episode.reflection) and len(before) >= reflection.turn:
+        message, before = UserMessage(text=reflection.prompt), before[reflection.turn :]
+    for earlier in before:
+        message, told = _with_hints(message, episode.hints[told : earlier.hints]), earlier.hints
+        if earlier.by_person and earlier.call:
+            # The user's own words: a model is never shown a call that it did not make.
+            taken = {"turn": earlier.number, "call": call_text(earlier.call)}
+            message = _adding(message, prompt("taken_turn", **taken, answer=earlier.answer))
+        else:
+            messages += [message, earlier.reply]
+            message = _answer_to(earlier)
+    messages.append(_with_hints(message, episode.hints[told:hints]))
+    return Request(
+        system=start.system,
+        messages=tuple(messages),
+        tools=start.tools,
+        answer_schema=start.answer_schema,
+    )
+
+
+def _with_hints(message: UserMessage, hints: list[str]) -> UserMessage:
+    return _adding(message, *(prompt("hint", text=hint) for hint in hints))
+
+
+def _adding(message: UserMessage, *words: str) -> UserMessage:
+    return message.model_copy(update={"text": "\n\n".join(filter(None, [message.text, *words]))})
+
+
+def _answer_to(turn: Turn) -> UserMessage:
+    if not turn.reply.calls:
+        return UserMessage(text=turn.answer)
+    first, *others = turn.reply.calls
+    failed = turn.result is not None and turn.result.is_error
+    skipped = "Not run: a turn runs one tool."
+    return UserMessage(
+        answers=(
+            CallAnswer(call=first, text=turn.answer, is_error=failed),
+            *(CallAnswer(call=call, text=skipped, is_error=True) for call in others),
+        )
+    )
+
+
+def reflection_on(episode: Episode, reply: Reply) -> Reflected:
+    recalled = prompt("second_trial", reflection=reply.text)
+    return Reflected(
+        episode=episode.id,
+        turn=len(episode.turns),
+        question=_reflection_question(episode),
+        reply=reply,
+        prompt=f"{recalled}\n\n{episode.start.prompt}",
+    )
+
+
+def _reflection_question(episode: Episode) -> str:
+    return prompt("reflect", episode=transcript(episode, Detail.BRIEF, with_reward=False))
