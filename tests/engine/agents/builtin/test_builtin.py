@@ -17,6 +17,7 @@ from engine.analysis.summary import summarise
 from engine.models.chat import Reply, ToolCall
 from engine.runs.briefing import brief
 from engine.runs.episode import Episode
+from engine.runs.jobs import open_gate
 from engine.runs.memory import from_bank
 from engine.runs.play import play
 from engine.runs.schedule import Round
@@ -55,7 +56,9 @@ def episode(seed, bank, settings=EASY, calls=None):
             settings, Round(1, "scored", (seed,), True), seed, task, from_bank(settings, bank, task)
         )
     )
-    asyncio.run(play(result, task, scripted if calls else builtin_actor(0), result.apply))
+    asyncio.run(
+        play(result, task, scripted if calls else builtin_actor(0), result.apply, open_gate)
+    )
     return result
 
 
