@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from engine.physics.pool import judge_all
-from hexa_tui.cli.batch_file import ADDED, Row, as_csv, read_batch
+from hexa_tui.cli.batch_file import ADDED, Row, read_batch
 from hexa_tui.cli.output import err, print_json, say
+from hexa_tui.render.csv_text import as_csv
 from hexa_tui.render.text import count
 from levels.errors import LevelError
 from levels.level import Level
@@ -46,7 +47,7 @@ def simulate_batch(level: Level, path: Path, variant: int, jobs: int, as_json: b
     if as_json:
         print_json([dict(zip(header, cells, strict=True)) for cells in table])
     else:
-        sys.stdout.buffer.write(as_csv([header, *table]))
+        sys.stdout.buffer.write(as_csv([header, *table]).encode())  # UTF-8 whatever the locale.
         sys.stdout.flush()
     won, refused = sum(verdict.solved for verdict in verdicts), len(trials) - len(legal)
     unrun = f"; {count(refused, 'row')} not run (see the error column)" if refused else ""

@@ -1,0 +1,88 @@
+"""How a report names runs, methods, settings and numbers."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import PurePath
+
+from engine.analysis.comparisons import Differences
+from engine.analysis.methods import MethodScore
+from engine.analysis.sources import Source, described
+from engine.runs.settings import Settings
+from engine.values import Data
+from hexa_tui.render.results import agent_name
+
+UNKNOWN = "–"
+_IN_THE_NAME = ("level", "method", "model", "physics")
+
+
+def short_names(runs: Sequence[Source]) -> dict[str, str]:
+    """Without the folders that all have in common."""
+    paths = {run.run: PurePath(run.run).parts for run in runs}
+    folders = zip(*(parts[:-1] for parts in paths.values()), strict=False)
+    common = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return {run: str(PurePath(*parts[common:])) for run, parts in paths.items()}
+
+
+def unusual(settings: Data) -> Data:
+    usual = described(Settings(level=settings["level"]))
+    return {
+        key: value
+        for key, value in settings.items()
+        if key not in _IN_THE_NAME and value != usual.get(key, False)
+    }
+
+
+def shared_settings(methods: Sequence[MethodScore]) -> Data:
+    """The unusual ones that all have, which are said once."""
+    first = unusual(methods[0].settings) if methods else {}
+    return {k: v for k, v in first.items() if all(m.settings.get(k) == v for m in methods)}
+
+
+def method_name(settings: Data, unsaid: Data) -> str:
+    own = {
+        key: value for key, value in unusual(settings).items() if (key, value) not in unsaid.items()
+    }
+    agent = agent_name(settings["method"], settings["model"])
+    return " · ".join(filter(None, [settings["method"], agent, settings_text(own, unsaid)]))
+
+
+def settings_text(settings: Data, unsaid: Data) -> str:
+    return ", ".join(
+        key if value is True else f"{key} {value_text(key, value, unsaid)}"
+        for key, value in settings.items()
+    )
+
+
+def differences_text(differences: Differences, unsaid: Data) -> str:
+    return "; ".join(
+        f"{key} ({value_text(key, a, unsaid)} against {value_text(key, b, unsaid)})"
+        for key, (a, b) in differences.items()
+    )
+
+
+def value_text(key: str, value: object, unsaid: Data) -> str:
+    if key == "bank" and isinstance(value, dict):
+        return f"from ({value['level']} · {method_name(value, unsaid)})"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value in (None, "", []):
+        return "unset"
+    return agent_name("", str(value)) if key in ("model", "evolver") else str(value)
+
+
+def span(interval: tuple[float, float]) -> str:
+    return f"{100 * interval[0]:.0f}–{interval[1]:.0%}"
+
+
+def points(difference: float | None, interval: tuple[float, float]) -> str:
+    if difference is None:
+        return UNKNOWN
+    return "{:+z.0f} ({:+z.0f} to {:+z.0f})".format(*(100 * x for x in (difference, *interval)))
+
+
+def p_text(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
