@@ -6,10 +6,13 @@ from engine.runs.tasks import puzzle_for
 from hexa_tui.widgets.player import Player
 from levels.placement import Placement
 
+RINGS = 10
+"""The earlier tries that are drawn. More would hide the scene."""
+
 
 def tries_of(episode: Episode, before: int | None = None) -> list[Placement]:
     results = episode.results[: None if before is None else max(before - 1, 0)]
-    return [Placement(**result.trial.action) for result in results if result.trial]
+    return [Placement(**result.trial.action) for result in results if result.trial][-RINGS:]
 
 
 class Stage(Player):
