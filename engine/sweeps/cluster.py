@@ -1,0 +1,150 @@
+"""Work on a Dask cluster. A task returns its events, so this process writes and keeps the cap."""
+
+import asyncio
+import logging
+import pickle
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from engine.errors import InputError, LastingFault
+from engine.models.chat import FREE, Usage
+from engine.physics.settings import PHYSICS_VERSION
+from engine.runs.budget import Budget
+from engine.runs.events import Recorder
+from engine.sweeps.errands import Done, Work, do_errand
+from engine.sweeps.standing import note_allowance
+from skills.bank import Bank
+
+PATIENCE = 20
+"""Seconds to wait for the scheduler, and then for its first worker."""
+
+
+@cache
+def build() -> str:
+    return f"hexa-lab {version('hexa-lab')}, physics {PHYSICS_VERSION}, pymunk {version('pymunk')}"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    threads: int
+    budget: Budget
+    folder: Path
+    tell: Callable[[str], None]
+
+    async def do(self, job: Work, record: Recorder) -> Bank | None:
+        # With no allowance, a task does what is free and says what its first call needs.
+        done = await self._send(job, FREE)
+        done.hand_over(record)
+        while done.needs:
+            done = await self._send_paid(job, done.needs, record)
+        if done.fault:
+            raise done.fault
+        return done.bank
+
+    async def _send_paid(self, job: Work, needs: Usage, record: Recorder) -> Done:
+        # A call seldom costs its worst case, so twice that lasts for many turns.
+        allowance = needs + needs if self.budget.has_room_for(needs + needs) else needs
+        async with self.budget.holding(allowance):
+            note, spent = note_allowance(self.folder, allowance), allowance
+            try:
+                done = await self._send(job, allowance)
+                if done.lost:
+                    self.tell("A worker died. Its task's whole allowance counts as spent.")
+                    return Done(needs=needs)
+                spent = done.spent
+                done.hand_over(record)
+                note.unlink()
+                return done
+            finally:
+                self.budget.spend(spent)
+
+    async def _send(self, job: Work, allowance: Usage) -> Done:
+        key, capped = f"hexa-lab-{uuid4().hex}", self.budget.max_tokens is not None
+        limits = (allowance.cost_usd or 0.0, allowance.tokens if capped else None)
+        ticket = None if allowance == FREE else key
+        try:
+            task = self.client.submit(_task, build(), ticket, pickle.dumps(job), limits, key=key)
+            done: Done = await task
+        except LastingFault:
+            raise
+        except Exception as error:
+            raise LastingFault(
+                f"The cluster failed a task ({_brief(error)}). See the scheduler's log."
+            ) from None
+        return done
+
+
+def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | None]) -> Done:
+    """The job stays pickled until this worker, which may have joined late, is known to match."""
+    _check_build("A worker", build(), ours)
+    if ticket:
+        # Dask silently runs a task again if its worker dies. An allowance is good only once.
+        used = import_module("distributed").Event(ticket)
+        if used.is_set():
+            return Done(lost=True)
+        used.set()
+    return do_errand(pickle.loads(job), *limits)
+
+
+@asynccontextmanager
+async def joined(
+    address: str, budget: Budget, folder: Path, tell: Callable[[str], None]
+) -> AsyncIterator[Cluster]:
+    if not re.fullmatch(r"([a-z]+://)?[^\s/]+:[0-9]{1,5}", address):
+        raise InputError(f"{address[:80]!r} is no scheduler's address. Write tcp://HOST:PORT.")
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'hexa-lab[dask]'.") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Faults are told once, by us.
+    try:
+        client = await distributed.Client(
+            address, asynchronous=True, timeout=PATIENCE, set_as_default=False
+        )
+    except Exception:
+        raise LastingFault(
+            f"No Dask scheduler answers at {address[:80]}. Start one with `dask scheduler`, "
+            "or leave out --scheduler."
+        ) from None
+    try:
+        await _check_workers(client)
+        yield Cluster(client, sum((await client.nthreads()).values()), budget, folder, tell)
+    finally:
+        await client.close()
+
+
+async def _check_workers(client: Any) -> None:
+    try:
+        await asyncio.wait_for(client.wait_for_workers(1), PATIENCE)
+    except TimeoutError:
+        raise LastingFault("The scheduler has no workers. Start one with `dask worker`.") from None
+    try:
+        builds = await client.run(_their_build)
+    except Exception as error:
+        raise LastingFault(
+            f"A worker cannot run hexa-lab ({_brief(error)}). Install {build()} on it."
+        ) from None
+    for worker, theirs in builds.items():
+        _check_build(f"Worker {worker}", theirs, build())
+
+
+def _their_build() -> str:
+    return build()
+
+
+def _check_build(who: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        raise LastingFault(f"{who} has {theirs}, and this is {ours}. Install the same on both.")
+
+
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"

@@ -1,0 +1,91 @@
+"""A sweep file: defaults, and named entries that are each a grid."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, create_model
+
+from engine.errors import InputError
+from engine.runs.settings import Settings
+from engine.values import Data, Value
+from skills.documents import read_toml, validated
+
+FORMAT = 1
+MAX_RUNS = 5_000
+CAPS = ("max_cost", "max_tokens")
+_AXES = {"level": "levels", "method": "methods", "model": "models"}
+
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+
+
+class Grid(Value):
+    levels: Names = ()
+    methods: Names = ("hexa",)
+    models: Names = ("builtin",)
+    repeats: int = Field(default=1, ge=1, le=MAX_RUNS, strict=True)
+    bank_from: str = ""
+    transfer_from: Names = ()
+
+
+class Entry(Grid):
+    settings: Data
+    """Whatever else its runs are given."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.bank_from,) if self.bank_from else self.transfer_from
+
+
+class _Document(Value):
+    defaults: Data = {}
+    entries: dict[str, Data] = Field(default={}, max_length=MAX_RUNS)
+
+
+# Only the keys are checked here. The values of settings are checked run by run.
+_SETTINGS: Data = {name: (Any, None) for name in Settings.model_fields if name not in _AXES}
+_Table = create_model("_Table", __base__=Grid, **_SETTINGS)
+
+
+def read_entries(path: Path) -> dict[str, Entry]:
+    document = validated(_Document, read_toml(path, FORMAT), path)
+    if not document.entries:
+        raise InputError(f'{path} has no entries. Add [entries.NAME] with levels = ["catapult"].')
+    defaults = _table(document.defaults, f"{path}: defaults")
+    entries = {}
+    for name, table in document.entries.items():
+        place = f"{path}: entry {name[:80]!r}"
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+            raise InputError(f"{place}: a name is up to 40 letters, digits, - and _. Rename it.")
+        entries[name] = _entry(defaults, _table(table, place), path, place)
+    return entries
+
+
+def _table(table: Data, place: str) -> Data:
+    for one, many in _AXES.items():
+        if one in table and many in table:
+            raise InputError(f"{place}: give {one} or {many}, not both.")
+    table = {_AXES.get(key, key): value for key, value in table.items()}
+    validated(_Table, table, place)
+    return table
+
+
+def _entry(defaults: Data, own: Data, path: Path, place: str) -> Entry:
+    if caps := [key for key in CAPS if key in own]:
+        raise InputError(f"{place}: {caps[0]} is for the whole sweep. Move it to [defaults].")
+    given = defaults | own
+    if "levels" not in given:
+        raise InputError(f"{place}: 'levels' is missing. Give it here or in [defaults].")
+    banks = [key for key in ("bank", "bank_from", "transfer_from") if given.get(key)]
+    if len(banks) > 1:
+        raise InputError(f"{place}: give {banks[0]} or {banks[1]}, not both.")
+    if banks == ["bank"]:
+        given["bank"] = str((path.parent / str(given["bank"])).absolute())
+    elif banks and "methods" not in own:
+        given["methods"] = "offline"
+    grid = {key: given.pop(key) for key in Grid.model_fields if key in given}
+    return Entry(**grid, settings=given)

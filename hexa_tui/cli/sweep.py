@@ -1,0 +1,128 @@
+"""The sweep command: a plan, the runs, and one report."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, confirm
+
+from engine.errors import InputError
+from hexa_tui.cli import output
+from hexa_tui.cli.options import AsJson
+from hexa_tui.cli.output import err, print_json, say
+from hexa_tui.cli.run_options import with_settings
+
+if TYPE_CHECKING:
+    from engine.sweeps.sweeper import Sweeper
+
+
+@with_settings(("max_cost", "max_tokens"))
+def sweep(
+    file: Annotated[Path, Argument(metavar="FILE.toml", help="The sweep's entries.")],
+    given: dict[str, Any],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The sweep's folder.", show_default="runs/FILE")
+    ] = None,
+    model: Annotated[str | None, Option(help="Use this in place of the file's models.")] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, max=256, help="Workers to keep busy.", show_default="every core")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Spend without asking.")] = False,
+    only_plan: Annotated[bool, Option("--plan", help="Show the plan, and stop.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a grid of levels, methods, models and repeats. Run it again to resume."""
+    import asyncio
+
+    from engine.sweeps.planning import make_plan
+    from engine.sweeps.standing import survey
+    from engine.sweeps.sweeper import Sweeper
+    from hexa_tui.render.sweeps import plan_data, plan_view
+
+    plan = make_plan(file, out, model, given)
+    standing = survey(plan)
+    if only_plan and as_json:
+        return print_json(plan_data(plan, standing))
+    (output.out if only_plan else err).print(plan_view(plan, standing))
+    if only_plan:
+        return None
+    if standing.is_paid and not yes:
+        if not sys.stdin.isatty():
+            raise InputError("This sweep costs money, and there is no terminal to ask. Give --yes.")
+        confirm("Start?", abort=True, err=True)
+    sweeper = Sweeper(plan, standing, say)
+    try:
+        with _progress(sweeper):
+            asyncio.run(sweeper.finish(jobs, scheduler))
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command again to go on.", style="yellow")
+        raise Exit(1) from None
+    _report(sweeper, as_json)
+    return _tell_the_rest(sweeper)
+
+
+@contextmanager
+def _progress(sweeper: "Sweeper") -> Iterator[None]:
+    from rich.live import Live
+    from rich.text import Text
+
+    from engine.runs.events import CallFailed, EpisodeEnded, Event
+
+    total, ended = len(sweeper.plan.runs), 0
+
+    def follow(event: Event) -> None:
+        nonlocal ended
+        ended += isinstance(event, EpisodeEnded)
+        if isinstance(event, CallFailed):
+            say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
+
+    def line() -> Text:
+        return Text(
+            f"{total - len(sweeper.to_do)} of {total} runs finished · {ended:,} episodes played · "
+            f"${sweeper.budget.dollars:.2f} spent"
+        )
+
+    sweeper.listeners.append(follow)
+    with Live(console=err, get_renderable=line, transient=True):
+        yield
+
+
+def _report(sweeper: "Sweeper", as_json: bool) -> None:
+    from engine.analysis.report import build_report
+    from engine.runs.folder import SETTINGS_FILE
+    from hexa_tui.render.report import report_view
+    from hexa_tui.render.report_files import write_report
+
+    folder = sweeper.plan.folder
+    paths = [folder / run.name for run in sweeper.plan.runs]
+    if not (begun := [path for path in paths if (path / SETTINGS_FILE).exists()]):
+        return
+    report = build_report(begun)
+    for kind in ("html", "md", "json"):
+        write_report(report, folder / f"report.{kind}")
+    if as_json:
+        print((folder / "report.json").read_text(encoding="utf-8").rstrip())
+    else:
+        output.out.print(report_view(report))
+    say(f"The report is in {folder / 'report.html'}, and beside it as .md and .json.")
+
+
+def _tell_the_rest(sweeper: "Sweeper") -> None:
+    from engine.sweeps.standing import written_off
+
+    if (lost := written_off(sweeper.plan.folder)).tokens:
+        say(
+            f"Tasks that never came back may have spent ${lost.cost_usd:.2f} and {lost.tokens:,} "
+            "tokens. That counts against the cap, but is in no run's cost."
+        )
+    for problem, run in {problem: run for run, problem in sweeper.problems.items()}.items():
+        say(f"Paused: {run}: {problem}", style="yellow")
+    if sweeper.to_do:
+        counts = f"{len(sweeper.to_do)} of {len(sweeper.plan.runs)}"
+        say(f"Unfinished runs: {counts}. Run the command again to go on.", style="yellow")
+        raise Exit(1)

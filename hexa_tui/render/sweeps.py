@@ -1,0 +1,80 @@
+"""A sweep's plan, as a person or a script reads it before anything runs."""
+
+from collections.abc import Iterable
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from engine.sweeps.plan import Plan
+from engine.sweeps.standing import Standing
+from engine.values import Data
+from hexa_tui.render.results import agent_name, dollars
+from hexa_tui.render.text import count, plain
+
+
+def plan_data(plan: Plan, standing: Standing) -> Data:
+    to_do = set(standing.to_do)
+    return {
+        "folder": str(plan.folder),
+        "max_cost": plan.max_cost,
+        "max_tokens": plan.max_tokens,
+        "spent_usd": standing.spent.cost_usd,
+        "ceiling_usd": _ceiling(plan, standing),
+        "runs": [
+            {
+                "run": str(plan.folder / run.name),
+                "entry": run.entry,
+                "repeat": run.repeat,
+                "episodes": run.episodes,
+                "sources": [source.name for source in run.sources],
+                "finished": run not in to_do,
+                "settings": run.settings.model_dump(mode="json"),
+            }
+            for run in plan.runs
+        ],
+    }
+
+
+def plan_view(plan: Plan, standing: Standing) -> Group:
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Entry", "Levels", "Methods", "Models", "Bank from", "Runs", "To do"):
+        table.add_column(heading, overflow="fold")
+    for entry in dict.fromkeys(run.entry for run in plan.runs):
+        runs = [run for run in plan.runs if run.entry == entry]
+        table.add_row(
+            Text(entry),
+            _listed(run.settings.level for run in runs),
+            _listed(run.settings.method for run in runs),
+            _listed(agent_name(run.settings.method, run.settings.model) for run in runs),
+            _listed(source.entry for run in runs for source in run.sources),
+            str(len(runs)),
+            str(sum(run.entry == entry for run in standing.to_do)),
+        )
+    episodes = count(sum(run.episodes for run in plan.runs), "episode")
+    whole = f"{count(len(plan.runs), 'run')} and {episodes}, in {plan.folder}."
+    return Group(table, Text(plain(f"{whole}\n{_cost(plan, standing)}")))
+
+
+def _ceiling(plan: Plan, standing: Standing) -> float:
+    return max(plan.max_cost - (standing.spent.cost_usd or 0), 0) if standing.is_paid else 0
+
+
+def _cost(plan: Plan, standing: Standing) -> str:
+    if not standing.is_paid:
+        return "Cost: none. Nothing that is still to do calls a paid model."
+    paid = [run for run in standing.to_do if run.is_paid]
+    spent, most = standing.spent, sum(run.episodes for run in paid)
+    text = (
+        f"Cost: at most {dollars(_ceiling(plan, standing))} more (the cap of ${plan.max_cost:g}, "
+        f"less {dollars(spent.cost_usd)} spent), for up to {count(most, 'paid episode')}. That is "
+        "no estimate: the sweep pauses at the cap, finished or not, and --max-cost raises it."
+    )
+    if plan.max_tokens is not None:
+        left = count(max(plan.max_tokens - spent.tokens, 0), "token")
+        text += f" At most {left} more; only that holds a model of unknown price."
+    return text
+
+
+def _listed(words: Iterable[str]) -> Text:
+    return Text(plain("\n".join(dict.fromkeys(words))))
