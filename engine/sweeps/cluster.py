@@ -105,7 +105,8 @@ async def joined(
         distributed = import_module("distributed")
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'hexa-lab[dask]'.") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Faults are told once, by us.
+    for logger in ("distributed", "distributed.client"):  # Faults are told once, by us.
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         client = await distributed.Client(
             address, asynchronous=True, timeout=PATIENCE, set_as_default=False

@@ -28,7 +28,7 @@ class Grid(Value):
     methods: Names = ("hexa",)
     models: Names = ("builtin",)
     repeats: int = Field(default=1, ge=1, le=MAX_RUNS, strict=True)
-    bank_from: str = ""
+    bank_from: str = Field(default="", min_length=1)
     transfer_from: Names = ()
 
 

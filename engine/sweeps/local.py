@@ -4,12 +4,13 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from multiprocessing import get_context, parent_process
 
 from engine.errors import LastingFault
+from engine.models.catalog import BUILTIN
 from engine.runs.budget import Budget
 from engine.runs.caller import Caller
 from engine.runs.events import Recorder
@@ -20,7 +21,7 @@ from skills.bank import Bank
 
 
 @asynccontextmanager
-async def local_workers(needed: Iterable[Settings], budget: Budget, jobs: int) -> AsyncIterator[Do]:
+async def local_workers(needed: Sequence[Settings], budget: Budget, jobs: int) -> AsyncIterator[Do]:
     """Every model in `needed` is checked first."""
     callers: dict[object, Caller] = {}
     calling = asyncio.Semaphore(jobs)
@@ -45,11 +46,23 @@ async def local_workers(needed: Iterable[Settings], budget: Budget, jobs: int) -
             await callers[key].check()
         pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
         stack.callback(pool.shutdown, cancel_futures=True)
+        if any(BUILTIN in (each.model, each.evolver_model) for each in needed):
+            _start_deaf(pool, jobs)
         yield do
 
 
 def _connection(settings: Settings) -> object:
     return *settings.language_models, settings.model_options
+
+
+def _start_deaf(pool: ProcessPoolExecutor, workers: int) -> None:
+    """They inherit the ignoring of Ctrl-C, which would give a traceback while they load."""
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        for _ in range(workers):
+            pool.submit(os.getpid)
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _follow_parent() -> None:

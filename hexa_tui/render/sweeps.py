@@ -37,20 +37,21 @@ def plan_data(plan: Plan, standing: Standing) -> Data:
 
 
 def plan_view(plan: Plan, standing: Standing) -> Group:
-    table = Table(box=None, pad_edge=False)
-    for heading in ("Entry", "Levels", "Methods", "Models", "Bank from", "Runs", "To do"):
-        table.add_column(heading, overflow="fold")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True, style="bold")
+    table.add_column(overflow="fold")
     for entry in dict.fromkeys(run.entry for run in plan.runs):
         runs = [run for run in plan.runs if run.entry == entry]
-        table.add_row(
-            Text(entry),
+        to_do = sum(run.entry == entry for run in standing.to_do)
+        methods = _listed(run.settings.method for run in runs)
+        models = _listed(agent_name(run.settings.method, run.settings.model) for run in runs)
+        lines = [
+            f"{count(len(runs), 'run')}, {to_do} to do · {methods} · {models}",
             _listed(run.settings.level for run in runs),
-            _listed(run.settings.method for run in runs),
-            _listed(agent_name(run.settings.method, run.settings.model) for run in runs),
-            _listed(source.entry for run in runs for source in run.sources),
-            str(len(runs)),
-            str(sum(run.entry == entry for run in standing.to_do)),
-        )
+        ]
+        if sources := _listed(source.entry for run in runs for source in run.sources):
+            lines.append(f"{'transfer' if runs[0].transfers else 'bank'} from {sources}")
+        table.add_row(Text(entry), Text(plain("\n".join(lines))))
     episodes = count(sum(run.episodes for run in plan.runs), "episode")
     whole = f"{count(len(plan.runs), 'run')} and {episodes}, in {plan.folder}."
     return Group(table, Text(plain(f"{whole}\n{_cost(plan, standing)}")))
@@ -76,5 +77,5 @@ def _cost(plan: Plan, standing: Standing) -> str:
     return text
 
 
-def _listed(words: Iterable[str]) -> Text:
-    return Text(plain("\n".join(dict.fromkeys(words))))
+def _listed(words: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(words))
