@@ -106,7 +106,7 @@ def _seeds(method: MethodScore) -> object:
 def _verdict(a_leads: bool, p_holm: float, one_bank: bool) -> str:
     if p_holm >= ALPHA:
         return "Runs vary enough to explain the difference; that does not show the methods equal."
-    limit = "other banks, levels or settings" if one_bank else "other levels or settings"
+    limit = "other banks, seeds or levels" if one_bank else "other seeds or levels"
     return (
         f"{'A' if a_leads else 'B'} solves more than the spread between runs explains; "
         f"that says nothing of {limit}."

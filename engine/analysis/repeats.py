@@ -55,6 +55,8 @@ def _method(run: Source, trainers: Mapping[str, Source]) -> Data:
     if run.bank and run.bank in trainers:
         others = {bank: trainer for bank, trainer in trainers.items() if bank != run.bank}
         method["bank"] = _method(trainers[run.bank], others)
+    elif run.transferred_from:
+        method["bank"] = {"transfer": dict(sorted(run.transferred_from.items()))}
     elif run.bank:
         method["bank"] = run.bank
     assisted = run.assisted or (run.test and run.test.assisted)

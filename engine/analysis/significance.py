@@ -50,7 +50,12 @@ class Estimate:
         """Welch's."""
         both = self.variance + other.variance
         freedom = both**2 / (self.variance**2 / self.freedom + other.variance**2 / other.freedom)
-        return type(self)(self.value - other.value, both, freedom)
+        # Alone, it cries wolf when the smaller of two groups agrees by luck. So the variance is
+        # at least Student's pooled one, which is the same for groups of one size.
+        n, m = self.freedom + 1, other.freedom + 1
+        squares = self.variance * n * (n - 1) + other.variance * m * (m - 1)
+        pooled = squares / (n + m - 2) * (1 / n + 1 / m)
+        return type(self)(self.value - other.value, max(both, pooled), freedom)
 
     def interval(self, lowest: float) -> tuple[float, float]:
         from scipy.special import stdtrit  # type: ignore[import-untyped]

@@ -60,6 +60,8 @@ class Source(Tally):
     learning_curve: Curve
     solved_within: Curve
     created: str = Field(default="", exclude=True)
+    transferred_from: Data = Field(default={}, exclude=True)
+    """The levels and seeds behind its first bank, if a transfer wrote that."""
     last_bank: str = Field(default="", exclude=True)
     """The fingerprint of the bank that it ended with, if that is of its own making."""
 
@@ -84,7 +86,7 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
 
 def from_run(path: Path) -> Source:
     run = Run(path)
-    summary, last_bank = summarise(run).model_dump(), run.bank()
+    summary, first_bank, last_bank = summarise(run).model_dump(), run.bank(0), run.bank()
     learned = last_bank.entries and fingerprint(last_bank) != summary["bank"]
     results = [Played(**result) for result in summary["results"]]
     return Source(
@@ -93,6 +95,7 @@ def from_run(path: Path) -> Source:
         learning_curve=learning_curve(results),
         solved_within=solved_within(results, run.settings.turns),
         created=run.header.created.isoformat(),
+        transferred_from=first_bank.seen if first_bank.author == "transfer" else {},
         last_bank=fingerprint(last_bank) if learned else "",
     )
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,9 @@ def report(
     elif not out and format in (None, Format.terminal):
         output.out.print(report_view(built))
     elif not out:
-        sys.stdout.buffer.write(report_text(built, str(format)).encode())  # Whatever the locale.
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # As in a file, whatever the locale.
+        print(report_text(built, str(format)), end="")
 
 
 def _check_target(out: Path, inputs: Sequence[Path]) -> None:

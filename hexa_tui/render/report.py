@@ -11,7 +11,8 @@ from rich.text import Text
 from engine.analysis.curves import Curve
 from engine.analysis.report import Report
 from hexa_tui.render.bars import bars
-from hexa_tui.render.report_outline import Chart, Section, outline
+from hexa_tui.render.report_outline import outline
+from hexa_tui.render.report_sections import Chart, Section
 from hexa_tui.render.text import one_line
 
 _CHART_WIDTH = 25

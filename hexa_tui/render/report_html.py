@@ -4,7 +4,8 @@ import html
 from collections.abc import Iterator
 
 from engine.analysis.report import Report
-from hexa_tui.render.report_outline import Chart, Section, outline
+from hexa_tui.render.report_outline import outline
+from hexa_tui.render.report_sections import Chart, Section
 from hexa_tui.render.text import count, one_line
 
 _HEAD = """<!doctype html>

@@ -2,40 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from engine.analysis.comparisons import Contrast
-from engine.analysis.curves import WINDOW, Curve
+from engine.analysis.curves import WINDOW
 from engine.analysis.intervals import wilson
-from engine.analysis.methods import FEWEST_REPEATS, MethodScore
+from engine.analysis.methods import MethodScore
 from engine.analysis.report import Report
-from engine.analysis.significance import ALPHA
 from engine.analysis.sources import PARTS, Source
 from hexa_tui.render import report_words as words
-from hexa_tui.render.report_words import UNKNOWN, p_text, points, span
+from hexa_tui.render.report_pairs import method_pairs, run_pairs
+from hexa_tui.render.report_sections import MOST_ROWS, ON_TEST, Chart, Section
+from hexa_tui.render.report_words import UNKNOWN, span
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count
-from skills.seeds import format_seeds
 
-MOST_ROWS = 28
 MOST_LINES = 8
-_TEST = ("A − B, points", "p", "Holm p")
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    across: str
-    lines: Sequence[tuple[str, Curve]]
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    table: Sequence[Sequence[str]] = ()
-    """The header first."""
-    notes: Sequence[str] = ()
-    charts: Sequence[Chart] = ()
 
 
 def outline(report: Report) -> list[Section]:
@@ -48,8 +28,8 @@ def outline(report: Report) -> list[Section]:
         *([_methods(report)] if len(report.runs) > 1 and report.methods else []),
         *_runs(report, names),
         Section("Read with care", notes=caveats),
-        _method_pairs(report),
-        _run_pairs(report, names),
+        method_pairs(report),
+        run_pairs(report, names),
         *_curves(report, names),
     ]
     return [each for each in sections if each.table[1:] or each.notes or each.charts]
@@ -59,7 +39,7 @@ def _methods(report: Report) -> Section:
     shared = words.shared_settings(report.methods)
     table = [("", "Level", "Method", "Runs", "Solved", "95% interval", "Range", "Turns")]
     for each in report.methods:
-        name = words.method_name(each.settings, shared) + " · test seeds" * (each.part == "test")
+        name = words.method_name(each.settings, shared) + ON_TEST[each.part]
         solved = f"{each.mean:.0%}"
         if each.errors:
             wins, scored = map(sum, zip(*each.counts, strict=True))
@@ -124,7 +104,7 @@ def _scores(runs: Sequence[Source], names: dict[str, str]) -> list[Sequence[str]
                 attempted = f" ({tally.solved} of {tally.attempted} attempted)"
                 table.append(
                     (
-                        names[run.run] + " · test seeds" * (part == "test"),
+                        names[run.run] + ON_TEST[part],
                         f"{tally.solved} of {tally.episodes}" + attempted * bool(tally.errors),
                         f"{tally.solve_rate:.0%}" if tally.episodes else UNKNOWN,
                         span(tally.interval) if tally.episodes else UNKNOWN,
@@ -136,78 +116,6 @@ def _scores(runs: Sequence[Source], names: dict[str, str]) -> list[Sequence[str]
 
 def _tokens(run: Source) -> int:
     return (run.input_tokens or 0) + (run.output_tokens or 0)
-
-
-def _method_pairs(report: Report) -> Section:
-    pairs, shared = report.method_comparisons, words.shared_settings(report.methods)
-    names = {each.id: f"{each.id} {each.method}" for each in report.methods}
-    shown = sorted(pairs, key=lambda each: each.p_value)[:MOST_ROWS] if pairs[MOST_ROWS:] else pairs
-    table = [("", "Level", "A", "B", *_TEST)]
-    for number, each in enumerate(shown, 1):
-        table.append((str(number), str(each.level), names[each.a], names[each.b], *_test(each)))
-    notes = list(_readings(shown, shared))
-    if pairs:
-        real = sum(each.p_holm < ALPHA for each in pairs)
-        notes.append(
-            f"Welch's t test with the run as the unit. {real} of {count(len(pairs), 'comparison')} "
-            f"below {ALPHA} after Holm's correction; the 95% intervals are not corrected."
-        )
-    if len(shown) < len(pairs):
-        notes.append(f"These are the {len(shown)} with the lowest p. JSON has all.")
-    if len(report.runs) > 1 and not (pairs and _all_repeated(report.methods)):
-        notes.append(
-            f"Methods are tested only on one level and with {FEWEST_REPEATS} or more runs each "
-            "(the same settings, another --rng), as one method's runs can differ widely."
-        )
-    return Section("Method against method", table, notes)
-
-
-def _all_repeated(methods: Sequence[MethodScore]) -> bool:
-    return all(each.repeats >= FEWEST_REPEATS for each in methods)
-
-
-def _run_pairs(report: Report, names: dict[str, str]) -> Section:
-    pairs = report.comparisons
-    # Among many runs, the methods above say it better than any few pairs could.
-    shown = () if pairs[MOST_ROWS:] and report.method_comparisons else pairs[:MOST_ROWS]
-    table: list[Sequence[str]] = [("", "A", "B", "Shared", "Only A", "Only B", *_TEST)]
-    for number, each in enumerate(shown, 1):
-        a, b = (
-            names[run] + " · test seeds" * (part == "test")
-            for run, part in zip((each.a, each.b), each.parts, strict=True)
-        )
-        counts = map(str, (each.shared, each.only_a, each.only_b))
-        table.append((str(number), a, b, *counts, *_test(each)))
-    notes = list(_readings(shown, {}))
-    if shown and (tested := sum(bool(each.shared) for each in pairs)):
-        notes.append(
-            "Exact McNemar tests on the scenes that both scored, with Holm's correction for "
-            f"{count(tested, 'comparison')}; the 95% intervals are not corrected."
-        )
-    if len(shown) < len(pairs):
-        notes.append(f"{count(len(pairs) - len(shown), 'pair')} not shown here. JSON has all.")
-    if len({run.level for run in report.runs}) > 1:
-        notes.append("Runs of different levels share no scene, and are not compared.")
-    return Section("Run against run", table, notes)
-
-
-def _test(pair: Contrast) -> tuple[str, str, str]:
-    if pair.difference is None:
-        return UNKNOWN, UNKNOWN, UNKNOWN
-    return points(pair.difference, pair.interval), p_text(pair.p_value), p_text(pair.p_holm)
-
-
-def _readings(pairs: Sequence[Contrast], unsaid: dict[str, object]) -> Iterator[str]:
-    """Each sentence once, with the rows that it is true of."""
-    rows = defaultdict[str, list[int]](list)
-    for number, pair in enumerate(pairs, 1):
-        rows[pair.verdict].append(number)
-    for number, pair in enumerate(pairs, 1):
-        if text := words.differences_text(pair.differing_settings, unsaid):
-            rows[f"They differ in {text}."].append(number)
-    for sentence, numbers in rows.items():
-        where = f"{'Rows' if numbers[1:] else 'Row'} {format_seeds(numbers)}"
-        yield f"{where}: {sentence}"
 
 
 def _curves(report: Report, names: dict[str, str]) -> Iterator[Section]:

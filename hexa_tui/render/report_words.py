@@ -10,6 +10,7 @@ from engine.analysis.sources import Source, described
 from engine.runs.settings import Settings
 from engine.values import Data
 from hexa_tui.render.results import agent_name
+from skills.seeds import format_seeds
 
 UNKNOWN = "–"
 _IN_THE_NAME = ("level", "method", "model", "physics")
@@ -62,6 +63,9 @@ def differences_text(differences: Differences, unsaid: Data) -> str:
 
 def value_text(key: str, value: object, unsaid: Data) -> str:
     if key == "bank" and isinstance(value, dict):
+        if "transfer" in value:
+            sources = (f"{at} {format_seeds(seeds)}" for at, seeds in value["transfer"].items())
+            return f"transferred from ({', '.join(sources)})"
         return f"from ({value['level']} · {method_name(value, unsaid)})"
     if isinstance(value, bool):
         return "on" if value else "off"

@@ -13,6 +13,7 @@ from engine.values import Data
 from hexa_tui.render.prompts import request_text
 from hexa_tui.screens.dialogs import Ask, Confirm, Reader
 from hexa_tui.screens.go_on import GoOn
+from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.take_turn import TakeTurn
 from hexa_tui.widgets.player import Player
@@ -37,6 +38,7 @@ class RunScreen(Screen[None]):
         Binding("2", "pane('actor')", "Go to the Actor", show=False),
         Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
         Binding("v", "play", "Play this level against the agent and its bank", show=False),
+        Binding("R", "report", "The report on this run", show=False),
         Binding("escape", "leave", "Back to the home screen", show=False),
         # The replay's keys work from every pane.
         *(
@@ -138,6 +140,9 @@ class RunScreen(Screen[None]):
             self.app.push_screen(Reader(f"The prompt of {heading}", text))
         else:
             self.notify("No prompt was sent for this: the built-in Evolver is no language model.")
+
+    def action_report(self) -> None:
+        self.app.push_screen(ReportDialog([self.live.run.path]))
 
     def action_play(self) -> None:
         from hexa_tui.screens.starting import challenge

@@ -18,17 +18,23 @@ from hexa_tui.expected import EXPECTED
 from hexa_tui.render.matches import match_title, seed_marks, tally_text
 from hexa_tui.render.results import summary_table
 from hexa_tui.render.text import one_line, plain
+from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.starting import open_match, open_run
 from hexa_tui.widgets.picker import Picker
 
 
 class RunShelf(Horizontal):
-    BINDINGS = [Binding("r", "open(True)", "Resume", tooltip="Open the run and go on with it")]
+    BINDINGS = [
+        Binding("r", "open(True)", "Resume", tooltip="Open the run and go on with it"),
+        Binding("space", "mark", "Mark", tooltip="Mark the run, to compare it with others"),
+        Binding("R", "report", "Report", tooltip="Report on the marked runs, or on this one"),
+    ]
 
     def __init__(self) -> None:
         super().__init__(classes="split")
         self.list, self._about = Picker(), Static(markup=False)
         self.paths: list[Path] = []
+        self._marked: list[Path] = []
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -41,7 +47,8 @@ class RunShelf(Horizontal):
 
     async def reload(self) -> None:
         self.paths = await asyncio.to_thread(past_runs)
-        self.list.fill([Content(one_line(str(path.relative_to(RUNS)))) for path in self.paths], 0)
+        self._marked = [path for path in self._marked if path in self.paths]
+        self._fill(0)
         self._about.update("There is no run in runs/ yet.")
         if self.list.has_focus:
             self.on_option_list_option_highlighted()
@@ -60,6 +67,20 @@ class RunShelf(Horizontal):
         if self.list.highlighted is not None:
             opening = open_run(self.app, self.paths[self.list.highlighted], resume)
             self.run_worker(opening, group="opening", exclusive=True)
+
+    def action_mark(self) -> None:
+        if (index := self.list.highlighted) is not None:
+            path = self.paths[index]
+            (self._marked.remove if path in self._marked else self._marked.append)(path)
+            self._fill(index)
+
+    def action_report(self) -> None:
+        if (index := self.list.highlighted) is not None:
+            self.app.push_screen(ReportDialog([*self._marked] or [self.paths[index]]))
+
+    def _fill(self, index: int) -> None:
+        names = ("✓ " * (path in self._marked) + str(path.relative_to(RUNS)) for path in self.paths)
+        self.list.fill([Content(one_line(name)) for name in names], index)
 
     @work(exclusive=True)
     async def _describe(self, path: Path) -> None:
