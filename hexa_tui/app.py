@@ -97,6 +97,8 @@ class Lab(App[None]):
 
 def open_lab(lab: Lab) -> NoReturn:
     # A process pool cannot start its tracker once the app has taken over stderr.
+    # It is also told not to warn of the pool's locks, which the quick exit below leaves to it.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     resource_tracker.ensure_running()
     asyncio.new_event_loop().run_until_complete(lab.run_async())
     # A normal exit would wait for threads, which may be loading an SDK or a long run. They

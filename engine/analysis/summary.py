@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from engine.analysis.intervals import wilson
+from engine.models.chat import Usage
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.runs.schedule import episode_id
@@ -56,6 +57,8 @@ class Summary(Score):
     cached_tokens: int
     output_tokens: int
     cost_usd: float | None
+    usage_by_episode: dict[str, Usage]
+    """Of their replies. The rest of the total is the Evolver's, and failed or replaced tries."""
 
 
 def score(episodes: Sequence[Episode]) -> Score:
@@ -112,4 +115,7 @@ def summarise(run: Run) -> Summary:
         test=score(tested) if settings.test_seeds else None,
         failed_passes=sum(bool(proposal.failure) for proposal in proposals),
         rollouts=state.rollouts,
+        usage_by_episode={
+            id: used for id, e in sorted(state.episodes.items()) if (used := e.usage).tokens
+        },
     )

@@ -1,13 +1,12 @@
 """Many rollouts at once, over several processes."""
 
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 from engine.physics.records import Verdict
 from engine.physics.rollout import judge
 from engine.physics.settings import PAPER_PHYSICS, Physics
+from engine.workers import start_pool
 from levels.placement import Placement
 from levels.scene import Scene
 
@@ -25,8 +24,7 @@ def judge_all(
     workers = min(jobs, len(listed) // TRIALS_PER_WORKER)
     if workers <= 1:
         return list(map(judge_one, listed))
-    # Spawned, because forking a process that has threads, as the lab does, can deadlock.
-    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
+    with start_pool(workers) as pool:
         return list(pool.map(judge_one, listed, chunksize=_CHUNK))
 
 

@@ -101,4 +101,4 @@ class Episode:
     @property
     def usage(self) -> Usage:
         reflecting = self.reflection.reply.usage if self.reflection else FREE
-        return sum((turn.reply.usage for turn in self.turns), reflecting)
+        return sum((turn.reply.usage for turn in self.turns if turn.reply.usage.tokens), reflecting)

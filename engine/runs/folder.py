@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from engine.errors import InputError
 from engine.physics.settings import PHYSICS_VERSION
@@ -65,11 +66,11 @@ class Run:
             versions={name: version(name) for name in ("hexa-lab", "pymunk", "numpy")},
             settings=settings,
         )
-        # Of two processes that want the same folder, this fails for the second.
-        (path / "banks").mkdir(parents=True)
-        save_bank(bank, _bank_file(path, 0))
-        content = header.model_dump(mode="json", exclude_none=True)
-        write_toml(path / SETTINGS_FILE, {"format": FORMAT, **content})
+        with _made_whole(path) as folder:
+            (folder / "banks").mkdir()
+            save_bank(bank, _bank_file(folder, 0))
+            content = header.model_dump(mode="json", exclude_none=True)
+            write_toml(folder / SETTINGS_FILE, {"format": FORMAT, **content})
         return cls(path)
 
     @property
@@ -165,3 +166,16 @@ def has_learned(run: Path) -> bool:
 
 def _bank_file(run: Path, version: int) -> Path:
     return run / "banks" / f"v{version:04}.toml"
+
+
+@contextmanager
+def _made_whole(path: Path) -> Iterator[Path]:
+    """A new folder is filled aside and then moved, so that no kill leaves half a run in the way."""
+    if path.exists():
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".new-", dir=path.parent) as aside:
+        (folder := Path(aside, "run")).mkdir()
+        yield folder
+        folder.rename(path)

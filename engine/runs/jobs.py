@@ -28,7 +28,8 @@ class EpisodeJob:
     progress: Episode
 
     async def do(self, caller: Caller, record: Recorder, gate: Gate) -> None:
-        await play(self.progress, self.task, self._actor(caller, record), record, gate)
+        actor, crowded = self._actor(caller, record), self.settings.jobs > 1
+        await play(self.progress, self.task, actor, record, gate, crowded)
 
     def _actor(self, caller: Caller, record: Recorder) -> Actor:
         settings = self.settings

@@ -1,16 +1,15 @@
 """The episode loop. Every step is read off the log, so it picks up wherever that ends."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from engine.agents.conversation import reflection_on
 from engine.models.chat import Reply, ToolCall
-from engine.runs.episode import Episode, Turn
+from engine.runs.episode import Episode
 from engine.runs.events import ActorReplied, EpisodeEnded, Recorder, ToolAnswered
 from engine.tools.task import Task
-from engine.tools.tool import ToolResult, refused
+from engine.tools.tool import refused
+from engine.workers import on_a_core, on_a_thread
 from skills.rewards import reward
 
 Actor = Callable[[Episode], Awaitable[Reply]]
@@ -27,12 +26,13 @@ _BAD_REPLIES = {
     "unparsed": "Your tool call could not be parsed, so nothing was run.",
     "done": "Your reply called no tool, so nothing was run. Call one tool in each reply.",
 }
-# Off the event loop, but on one thread: rollouts on several would only fight for the GIL.
-_bench = ThreadPoolExecutor(max_workers=1, thread_name_prefix="tools")
 
 
-async def play(episode: Episode, task: Task, actor: Actor, record: Recorder, gate: Gate) -> None:
-    await settle(episode, task, record)
+async def play(
+    episode: Episode, task: Task, actor: Actor, record: Recorder, gate: Gate, crowded: bool = False
+) -> None:
+    """`crowded` says that other episodes are being played too, so tools get other cores."""
+    await settle(episode, task, record, crowded)
     while episode.end is None:
         if episode.must_reflect:
             record(reflection_on(episode, await actor(episode)))
@@ -40,7 +40,7 @@ async def play(episode: Episode, task: Task, actor: Actor, record: Recorder, gat
             record(_next_turn(episode)(reply=Reply(calls=(taken,)), by_person=True))
         else:
             record(_next_turn(episode)(reply=await actor(episode)))
-        await settle(episode, task, record)
+        await settle(episode, task, record, crowded)
 
 
 async def take_turn(episode: Episode, task: Task, call: ToolCall, record: Recorder) -> None:
@@ -51,7 +51,7 @@ async def take_turn(episode: Episode, task: Task, call: ToolCall, record: Record
         await settle(episode, task, record)
 
 
-async def settle(episode: Episode, task: Task, record: Recorder) -> None:
+async def settle(episode: Episode, task: Task, record: Recorder, crowded: bool = False) -> None:
     """Answer the last reply if that is still to do, and end the episode if it is over."""
     if episode.end or not episode.turns:
         return
@@ -62,7 +62,11 @@ async def settle(episode: Episode, task: Task, record: Recorder) -> None:
         record(ending(outcome="error", reward=None, error=error))
         return
     if turn.result is None:
-        result = await _run(turn, task, [each.result for each in episode.trial if each.result])
+        earlier = [each.result for each in episode.trial if each.result]
+        if turn.call:
+            result = await (on_a_core if crowded else on_a_thread)(task.call, turn.call, earlier)
+        else:
+            result = refused(_BAD_REPLIES[turn.reply.stop])
         text = f"{result.text}\nTurns left: {episode.start.max_turns - len(episode.trial)}."
         record(ToolAnswered(episode=id, turn=turn.number, result=result, text=text))
     if episode.verdict and not episode.must_reflect:
@@ -75,9 +79,3 @@ def _next_turn(episode: Episode) -> Callable[..., ActorReplied]:
     """Made before the Actor is asked: a hint that comes while it writes is for the turn after."""
     turn, hints = len(episode.turns) + 1, len(episode.hints)
     return partial(ActorReplied, episode=episode.id, turn=turn, hints=hints)
-
-
-async def _run(turn: Turn, task: Task, earlier: list[ToolResult]) -> ToolResult:
-    if turn.call is None:
-        return refused(_BAD_REPLIES[turn.reply.stop])
-    return await asyncio.get_running_loop().run_in_executor(_bench, task.call, turn.call, earlier)

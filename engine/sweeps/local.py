@@ -1,13 +1,9 @@
 """Work on this machine: the built-in agent on every core, and language models in this process."""
 
 import asyncio
-import os
-import signal
-import threading
 from collections.abc import AsyncIterator, Sequence
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import AsyncExitStack, asynccontextmanager
-from multiprocessing import get_context, parent_process
 
 from engine.errors import LastingFault
 from engine.models.catalog import BUILTIN
@@ -17,6 +13,7 @@ from engine.runs.events import Recorder
 from engine.runs.jobs import open_gate
 from engine.runs.settings import Settings
 from engine.sweeps.errands import Do, Work, calls_a_model, do_errand, settings_of
+from engine.workers import start_pool
 from skills.bank import Bank
 
 
@@ -44,34 +41,11 @@ async def local_workers(needed: Sequence[Settings], budget: Budget, jobs: int) -
             callers[key] = Caller(settings, budget)
             stack.push_async_callback(callers[key].close)
             await callers[key].check()
-        pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
-        stack.callback(pool.shutdown, cancel_futures=True)
         if any(BUILTIN in (each.model, each.evolver_model) for each in needed):
-            _start_deaf(pool, jobs)
+            pool = start_pool(jobs)
+            stack.callback(pool.shutdown, cancel_futures=True)
         yield do
 
 
 def _connection(settings: Settings) -> object:
     return *settings.language_models, settings.model_options
-
-
-def _start_deaf(pool: ProcessPoolExecutor, workers: int) -> None:
-    """They inherit the ignoring of Ctrl-C, which would give a traceback while they load."""
-    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        for _ in range(workers):
-            pool.submit(os.getpid)
-    finally:
-        signal.signal(signal.SIGINT, usual)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however that comes."""
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,8 +1,6 @@
 """Carrying out a plan. It does whatever is still to do, so starting and resuming are the same."""
 
 import asyncio
-import os
-import shutil
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -24,6 +22,7 @@ from engine.sweeps.local import local_workers
 from engine.sweeps.plan import Plan, Planned
 from engine.sweeps.standing import Standing, survey
 from engine.sweeps.transfers import TransferJob, open_log
+from engine.workers import cores
 from skills.errors import BankError
 from skills.files import save_bank
 
@@ -60,7 +59,7 @@ class Sweeper:
             async with joined(scheduler, self.budget, self.plan.folder, self._tell) as cluster:
                 yield cluster.do, jobs or cluster.threads
             return
-        jobs = jobs or min(os.cpu_count() or 1, MAX_JOBS)
+        jobs = jobs or min(cores(), MAX_JOBS)
         needed = [run.settings for run in self.to_do]
         needed += [_as_evolver(run.settings) for run in self.to_do if run.transfers]
         async with local_workers(needed, self.budget, jobs) as do:
@@ -106,12 +105,8 @@ class Sweeper:
         if planned.transfers and not Path(settings.bank).exists():
             sources = [self.plan.folder / source.name for source in planned.sources]
             await _transfer(sources, settings, do)
-        # Made aside and then moved, so that no kill leaves half a run in the way.
-        aside = self.plan.folder / ".new-run"
-        shutil.rmtree(aside, ignore_errors=True)
         jobs = max(settings.jobs, min(slots, MAX_JOBS))
-        Run.create(aside, *prepared(settings.changed({"jobs": jobs})))
-        return Run(aside.rename(path))
+        return Run.create(path, *prepared(settings.changed({"jobs": jobs})))
 
 
 async def _transfer(sources: Sequence[Path], settings: Settings, do: Do) -> None:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.analysis.tables import MAX_MEGABYTES as MAX_MEGABYTES
-from engine.analysis.tables import MAX_ROWS as MAX_ROWS
 from engine.analysis.tables import WHOLE_NUMBER, Columns, read_table
 from hexa_tui.render.csv_text import NUMBER
 from levels.placement import Placement

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hexa_tui.cli import banks, lab, report, runs, sweep, transfer, world
+from hexa_tui.cli import banks, doctor, lab, report, runs, sweep, transfer, world
 from hexa_tui.cli.output import say
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
@@ -25,6 +25,7 @@ for command in (
     sweep.sweep,
 ):
     app.command()(command)
+app.command()(doctor.doctor)
 app.command("eval")(runs.evaluate)
 banks.app.command()(transfer.transfer)
 app.add_typer(banks.app, name="bank")

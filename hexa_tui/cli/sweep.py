@@ -71,15 +71,15 @@ def _progress(sweeper: "Sweeper") -> Iterator[None]:
     from rich.live import Live
     from rich.text import Text
 
-    from engine.runs.events import CallFailed, EpisodeEnded, Event
+    from engine.runs.events import EpisodeEnded, Event
+    from hexa_tui.cli.headless import tell_of_wait
 
     total, ended = len(sweeper.plan.runs), 0
 
     def follow(event: Event) -> None:
         nonlocal ended
         ended += isinstance(event, EpisodeEnded)
-        if isinstance(event, CallFailed):
-            say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
+        tell_of_wait(event)
 
     def line() -> Text:
         return Text(

@@ -9,8 +9,8 @@ from rich.segment import Segments
 from rich.table import Table
 from typer import Option
 
+from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
 from engine.errors import InputError
-from hexa_tui.cli.batch_file import MAX_MEGABYTES, MAX_ROWS
 from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed, Variant
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.render.picture import Glyphs, Picture

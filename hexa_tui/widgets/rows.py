@@ -10,6 +10,7 @@ from engine.models.chat import Reply
 from engine.runs.episode import Episode, Turn
 from engine.runs.events import PassName
 from engine.runs.state import Evolution, Pass
+from hexa_tui.render.results import dollars, spending
 from hexa_tui.render.text import count, one_line, plain
 
 _ENDINGS = {"won": "$text-success", "lost": "$text-error", "error": "$text-warning"}
@@ -46,10 +47,11 @@ def evolution_rows(evolution: Evolution) -> list[Row]:
 
 
 def ending(episode: Episode) -> Content:
+    cost = f" · {dollars(usage.cost_usd)}" if (usage := episode.usage).cost_usd != 0 else ""
     if not (end := episode.end):
-        return Content(f"turn {len(episode.turns)}/{episode.most_turns}")
+        return Content(f"turn {len(episode.turns)}/{episode.most_turns}{cost}")
     words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"
-    return Content.styled(one_line(words), _ENDINGS[end.outcome])
+    return Content.styled(one_line(words) + cost, _ENDINGS[end.outcome])
 
 
 def spoken(thinking: str, text: str) -> Content:
@@ -98,5 +100,9 @@ def _pass_row(name: PassName, progress: Pass) -> Row:
 
 
 def _detail(reply: Reply, answer: str) -> Content:
-    parts = [spoken(reply.thinking, reply.text), Content.styled(plain(answer), "$foreground 60%")]
+    notes = [plain(answer), spending(reply.usage) if reply.usage.tokens else ""]
+    parts = [
+        spoken(reply.thinking, reply.text),
+        *(Content.styled(n, "$foreground 60%") for n in notes),
+    ]
     return Content("\n\n").join(part for part in parts if part)

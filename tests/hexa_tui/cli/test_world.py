@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hexa_tui.cli import batch_file
+from engine.analysis import tables
 from hexa_tui.cli.main import main
 from levels.catalog import LEVELS
 
@@ -125,7 +125,7 @@ def test_a_rows_variant_overrides_the_option(batch):
         ("seed,x,X,y,radius\n", "more than one"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN + '45,"0,0,1\n45,0,3,1\n', "quotation"),
-        (CLEAN + "1,0,0,1\n" * batch_file.MAX_ROWS, "100,000 rows"),
+        (CLEAN + "1,0,0,1\n" * tables.MAX_ROWS, "100,000 rows"),
     ],
     ids=range(6),
 )
