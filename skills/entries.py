@@ -55,6 +55,8 @@ class Skill(_Entry):
     """Its score while it has no source episodes."""
     recipe: dict[str, Any] | None = None
     """An action that a task can work out. A bank only carries it."""
+    rehearsed: tuple[int, int] | None = None
+    """The scenes that its recipe won when it was last rehearsed, and those that it was tried on."""
 
     @property
     def score(self) -> float:

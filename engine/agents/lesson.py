@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from engine.rehearsal.stage import Rehearsal
 from engine.runs.episode import Episode
 from engine.runs.events import PassName
 from engine.runs.settings import Settings
@@ -23,6 +24,8 @@ class Lesson:
     tasks: Mapping[str, Task]
     """By episode."""
     protected: frozenset[str] = frozenset()
+    rehearsal: Rehearsal | None = None
+    """Only in the first pass, and only with --rehearse."""
 
     @property
     def wins(self) -> list[Episode]:

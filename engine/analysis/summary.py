@@ -53,6 +53,7 @@ class Summary(Score):
     failed_passes: int
     """Passes of the Evolver that gave no usable answer."""
     rollouts: int
+    rehearsal_rollouts: int
     input_tokens: int
     cached_tokens: int
     output_tokens: int
@@ -115,6 +116,7 @@ def summarise(run: Run) -> Summary:
         test=score(tested) if settings.test_seeds else None,
         failed_passes=sum(bool(proposal.failure) for proposal in proposals),
         rollouts=state.rollouts,
+        rehearsal_rollouts=state.rehearsal_rollouts,
         usage_by_episode={
             id: used for id, e in sorted(state.episodes.items()) if (used := e.usage).tokens
         },

@@ -130,6 +130,8 @@ class EditsProposed(Value):
     rejected: tuple[str, ...] = ()
     failure: str = ""
     """Why the pass gave no answer that could be used."""
+    rollouts: int = 0
+    """Spent on rehearsal."""
 
 
 class EditsReviewed(Value):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.agents.lesson import Lesson
+from engine.rehearsal.allowance import rehearsal_for
 from engine.runs.episode import Episode
 from engine.runs.events import EditsReviewed, EvolutionStarted
 from engine.runs.folder import Run
@@ -61,8 +62,10 @@ async def _propose(run: Run, evolution: Evolution, crew: Crew) -> None:
         lesson = replace(lesson, bank=lesson.bank.holding([]))
     reading = {"skills": lesson.episodes, "mistakes": run.settings.mistakes and lesson.losses}
     for name, progress in evolution.passes.items():
-        lesson = replace(lesson, name=name)
         if progress.proposal is None and reading[name]:
+            rehearses = name == "skills" and run.settings.rehearse
+            rehearsal = rehearsal_for(run.state, lesson.round) if rehearses else None
+            lesson = replace(lesson, name=name, rehearsal=rehearsal)
             await crew(PassJob(lesson, progress), run.record, open_gate)
         if progress.proposal:
             draft = lesson.revised(progress.proposal.edits).bank

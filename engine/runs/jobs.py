@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from typing import Any
 
 from engine.agents.actors import Ask, model_actor, random_actor
 from engine.agents.builtin.actor import builtin_actor
@@ -46,14 +47,14 @@ class PassJob:
     progress: Pass
 
     async def do(self, caller: Caller, record: Recorder, gate: Gate) -> None:
-        round, name = self.lesson.round, self.lesson.name
+        lesson, outcome = self.lesson, dict[str, Any]()
         try:
-            revision = self.lesson.revised(await self._evolver(caller, record)(self.lesson))
+            revision = lesson.revised(await self._evolver(caller, record)(lesson))
+            outcome = {"edits": revision.applied, "rejected": revision.rejected}
         except NoUsableAnswer as error:
-            record(EditsProposed(round=round, name=name, failure=str(error)))
-        else:
-            edits, rejected = revision.applied, revision.rejected
-            record(EditsProposed(round=round, name=name, edits=edits, rejected=rejected))
+            outcome = {"failure": str(error)}
+        rollouts = lesson.rehearsal.spent if lesson.rehearsal else 0
+        record(EditsProposed(round=lesson.round, name=lesson.name, rollouts=rollouts, **outcome))
 
     def _evolver(self, caller: Caller, record: Recorder) -> Evolver:
         model = self.lesson.settings.evolver_model

@@ -31,7 +31,7 @@ def from_bank(settings: Settings, bank: Bank, task: Task) -> Memory:
     skills, mistakes = retrieve(bank, settings)
     mistakes = mistakes if settings.mistakes else []
     # Recipes come with the built-in agent, whether it reads them or wrote them.
-    with_recipes = BUILTIN in (settings.model, settings.evolver_model)
+    with_recipes = settings.with_recipes or BUILTIN in (settings.model, settings.evolver_model)
     recipes = {skill.id: skill.recipe for skill in skills if skill.recipe and with_recipes}
     worked_out = {id: task.work_out(recipe) for id, recipe in recipes.items()}
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from itertools import combinations
-from typing import Any, Self
+from itertools import chain, combinations
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
@@ -14,6 +14,8 @@ from skills.documents import explain
 from skills.retrieval import Policy
 from skills.seeds import Seeds, format_seeds
 
+GATE_SEEDS = 900_000_000
+"""The first of those that only the gate plays."""
 PERSON = "person"
 """In place of a model, in a person's half of a match."""
 
@@ -36,6 +38,14 @@ class Settings(Policy):
     """Where the first bank came from, if not from a warm-up. The run keeps a copy."""
     mistakes: bool = True
     """Without, the Evolver makes no second pass and the Actor is given none."""
+    recipes: bool = False
+    """A model's skills may carry recipes. Rehearsal implies it."""
+    rehearse: int = Field(default=0, ge=0, le=100_000_000)
+    retriever: Literal["score", "scene"] = "score"
+    memory_tokens: int = Field(default=2000, ge=1)
+    """What the scene Retriever may put in a prompt."""
+    gate: bool = False
+    gate_size: int = Field(default=5, ge=1, le=1000)
     max_cost: float = Field(default=10.0, ge=0, allow_inf_nan=False)
     max_tokens: int | None = Field(default=None, ge=0)
     jobs: int = Field(default=1, ge=1, le=64)
@@ -76,10 +86,20 @@ class Settings(Policy):
             "--bank": self.bank,
             "--no-reward": not self.reward,
             "--no-mistakes": not self.mistakes,
+            "--recipes": self.recipes,
+            "--rehearse": self.rehearse,
+            "--retriever": self.retriever != "score",
+            "--gate": self.gate,
         }
         for option, given in about_banks.items():
             if given and self.rules.memory != "bank":
                 raise ValueError(f"{self.method} uses no bank; leave out {option}")
+        if (self.rehearse or self.gate) and not self.evolves:
+            raise ValueError("this run never evolves its bank; leave out --rehearse and --gate")
+        if max(chain(*sets.values())) >= GATE_SEEDS:
+            raise ValueError(
+                f"seeds from {GATE_SEEDS} on are reserved for the gate; use lower ones"
+            )
         if self.rules.needs_words and self.model == BUILTIN:
             raise ValueError(
                 f"{self.method} means nothing for the built-in agent, as {self.rules.needs_words}; "
@@ -116,12 +136,19 @@ class Settings(Policy):
         return self.evolver or self.model
 
     @property
+    def evolves(self) -> bool:
+        learns = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
+        return learns and self.rules.memory == "bank"
+
+    @property
+    def with_recipes(self) -> bool:
+        return self.recipes or self.rehearse > 0
+
+    @property
     def language_models(self) -> list[str]:
         """Those that the run will call."""
-        learns = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
-        evolves = learns and self.rules.memory == "bank"
         # A person's wins can be handed to the Evolver under any method.
-        names = [self.model, *[self.evolver_model] * (evolves or self.model == PERSON)]
+        names = [self.model, *[self.evolver_model] * (self.evolves or self.model == PERSON)]
         return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON)]
 
     @property

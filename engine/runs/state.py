@@ -63,6 +63,8 @@ class RunState:
     usage: Usage = FREE
     """Of every call, whether or not anything came of it."""
     rollouts: int = 0
+    rehearsal_rollouts: int = 0
+    """Those of them that were spent on rehearsal."""
     waiting: events.CallFailed | None = None
     paused: str = ""
     """Why, if it is."""
@@ -102,6 +104,9 @@ class RunState:
                 self.usage += event.usage
             case events.ToolAnswered() if event.result.trial:
                 self.rollouts += 1
+            case events.EditsProposed():
+                self.rollouts += event.rollouts
+                self.rehearsal_rollouts += event.rollouts
 
     @property
     def bank_version(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from engine.models.chat import ToolCall, ToolSpec
-from engine.physics.settings import HOLD_STEPS, MAX_STEPS
+from engine.physics.settings import HOLD_STEPS, MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.tools import recipe as recipes
 from engine.tools.bench import Bench
 from engine.tools.looking import get_level_state, measuring, size_of
@@ -28,6 +28,7 @@ _ON_REQUEST: dict[str, Tool] = {
 class Puzzle:
     level: Level
     scene: Scene
+    physics: Physics = PAPER_PHYSICS
 
     @property
     def description(self) -> str:

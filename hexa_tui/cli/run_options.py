@@ -35,6 +35,12 @@ OPTIONS = {
     "max_mistakes": _option(int, "Bank", "Mistakes that a bank holds.", "5"),
     "top_skills": _option(int, "Bank", "Skills that the Retriever gives.", "6"),
     "top_mistakes": _option(int, "Bank", "Mistakes that the Retriever gives.", "4"),
+    "recipes": _option(bool, "Grounding", "A model's skills may carry recipes.", "off"),
+    "rehearse": _option(int, "Grounding", "Rollouts for testing recipes, over the run.", "0"),
+    "retriever": _option(str, "Grounding", "score, or scene: what suits this scene.", "score"),
+    "memory_tokens": _option(int, "Grounding", "What the scene Retriever may give.", "2000"),
+    "gate": _option(bool, "Grounding", "Keep a new bank only if it does no worse.", "off"),
+    "gate_size": _option(int, "Grounding", "Seeds on which the gate compares.", "5"),
     "model": _option(str, "Models", f"The Actor: {MODELS}.", "builtin"),
     "evolver": _option(str, "Models", "The Evolver: the same choices.", "the Actor's model"),
     "window": _option(int, "Models", "Tokens in a model's context.", "what suits the model"),
@@ -47,6 +53,7 @@ OPTIONS = {
 OF_A_MODEL = ("model", "window", "reply_tokens", "think", "max_cost", "max_tokens")
 WHEN_FROZEN = (
     *("seeds", "variant", "turns", "rng", "reward", "mistakes", "top_skills", "top_mistakes"),
+    *("recipes", "retriever", "memory_tokens"),
     *OF_A_MODEL,
     "jobs",
 )

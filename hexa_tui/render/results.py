@@ -59,7 +59,9 @@ def summary_table(summary: Summary) -> Table:
         "Mean turns": summary.mean_turns and f"{summary.mean_turns:.1f}",
         "Bad turns": summary.bad_turns,
         "Failed passes": summary.failed_passes,
-        "Rollouts": f"{summary.rollouts:,}",
+        "Rollouts": f"{summary.rollouts:,}"
+        + f", {summary.rehearsal_rollouts:,} of them in rehearsal"
+        * bool(summary.rehearsal_rollouts),
         "Tokens": summary.input_tokens
         and f"{summary.input_tokens:,} in ({summary.cached_tokens:,} cached), "
         f"{summary.output_tokens:,} out",

@@ -1,0 +1,1 @@
+"""Trying recipes on scenes that a run has already played."""

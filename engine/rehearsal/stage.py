@@ -1,0 +1,89 @@
+"""Rollouts that an Evolver may spend, and the only scenes that it may spend them on."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from engine.physics.settings import Physics
+from engine.tools.puzzle import Puzzle
+from engine.tools.recipe import Recipe, positions_in
+from engine.workers import spread
+from levels.placement import Placement, why_illegal
+from levels.scene import Scene
+
+Shot = tuple[str, Placement]
+"""An episode's id, and a placement to try in its scene."""
+
+
+class Record(NamedTuple):
+    recipe: Recipe
+    won: frozenset[str]
+    tried: frozenset[str]
+    """Episodes' ids. A scene in which the recipe is not legal counts as tried and lost."""
+
+
+@dataclass
+class Rehearsal:
+    scenes: Mapping[str, Puzzle]
+    """By episode, in the order of the schedule. Every one has been played."""
+    allowance: int
+    """The rollouts that this pass may spend."""
+    key: str
+    """Seeds its randomness."""
+    spent: int = 0
+    _known: dict[Shot, bool] = field(default_factory=dict)
+
+    @property
+    def left(self) -> int:
+        return self.allowance - self.spent
+
+    async def wins(self, shots: Sequence[Shot]) -> list[bool | None]:
+        """None for each that the allowance does not reach. Illegal and repeated ones are free."""
+        new = []
+        for shot in dict.fromkeys(shots):
+            if shot in self._known:
+                continue
+            if why_illegal(self.scenes[shot[0]].scene, shot[1]):
+                self._known[shot] = False
+            elif len(new) < self.left:
+                new.append(shot)
+        self.spent += len(new)
+        trials = [(self.scenes[id].scene, placement) for id, placement in new]
+        physics = next(iter(self.scenes.values())).physics
+        self._known |= zip(new, await spread(partial(_wins, physics), trials), strict=True)
+        return [self._known.get(shot) for shot in shots]
+
+    async def test(self, recipes: Sequence[Recipe], on: Collection[str] = ()) -> list[Record]:
+        """Each recipe on every scene, or on some."""
+        shots = [
+            {id: placed for id in on or self.scenes if (placed := self.placed(recipe, id))}
+            for recipe in recipes
+        ]
+        every = [shot for each in shots for shot in each.items()]
+        verdicts = dict(zip(every, await self.wins(every), strict=True))
+        return [
+            Record(
+                recipe,
+                frozenset(id for id, at in each.items() if verdicts[id, at]),
+                frozenset(
+                    id
+                    for id in on or self.scenes
+                    if id not in each or verdicts[id, each[id]] is not None
+                ),
+            )
+            for recipe, each in zip(recipes, shots, strict=True)
+        ]
+
+    def placed(self, recipe: Recipe, id: str) -> Placement | None:
+        """None if the scene lacks an object that the recipe names."""
+        try:
+            return recipe.place(positions_in(self.scenes[id].scene))
+        except KeyError:
+            return None
+
+
+def _wins(physics: Physics, trial: tuple[Scene, Placement]) -> bool:
+    from engine.physics.rollout import judge
+
+    return judge(*trial, physics).solved
