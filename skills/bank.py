@@ -33,6 +33,8 @@ class Bank(Record):
     history_known: bool = True
     seen: dict[str, Seeds] = {}
     """Every seed that shaped it, by level."""
+    rehearsal_rollouts: int = Field(default=0, ge=0)
+    """All that went into it."""
     last_ids: dict[str, int] = {}
     """The last number given out after each prefix, so that no id is used twice."""
     skills: tuple[Skill, ...] = Field(default=(), max_length=MAX_ENTRIES)
@@ -73,9 +75,12 @@ class Bank(Record):
             }
         )
 
-    def having_seen(self, level: str, seeds: Iterable[int]) -> Self:
+    def having_seen(self, level: str, seeds: Iterable[int], rehearsing: int = 0) -> Self:
         seen = tuple(sorted({*self.seen.get(level, ()), *seeds}))
-        return self.model_copy(update={"seen": self.seen | {level: seen}})
+        spent = self.rehearsal_rollouts + rehearsing
+        return self.model_copy(
+            update={"seen": self.seen | {level: seen}, "rehearsal_rollouts": spent}
+        )
 
     def next_version(self, author: Author, changes: Iterable[str]) -> Self:
         return self.model_copy(

@@ -90,6 +90,8 @@ class _Draft:
         targets = self._targets(edit)
         sources = self._sources(edit)
         written = {**edit.content, "author": self.author, "written": self.bank.version + 1}
+        if "recipe" in written:
+            written.setdefault("rehearsed", None)  # Another recipe's record is not this one's.
         if edit.op in _MAKES_AN_ENTRY:
             if edit.op == "merge":
                 sources = {k: v for each in targets for k, v in each.sources.items()} | sources

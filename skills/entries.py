@@ -59,6 +59,12 @@ class Skill(_Entry):
     """The scenes that its recipe won when it was last rehearsed, and those that it was tried on."""
 
     @property
+    def recipe_line(self) -> str:
+        """The recipe's plain fields, without the notes that its writer keeps in it."""
+        fields = (self.recipe or {}).items()
+        return " ".join(f"{k}={v}" for k, v in fields if v != "" and not isinstance(v, dict))
+
+    @property
     def score(self) -> float:
         if not self.sources:
             return self.prior

@@ -33,7 +33,8 @@ def random_actor(task: Task, rng: int) -> Actor:
 
 def dice(rng: int, episode: Episode) -> Random:
     """The randomness of the episode's next turn, the same whenever and wherever it is played."""
-    return Random(f"{rng}/{episode.id}/{len(episode.turns)}")
+    scene = episode.id.partition("/")[0]  # Both sides of the gate get the same luck.
+    return Random(f"{rng}/{scene}/{len(episode.turns)}")
 
 
 def _as_final_answer(reply: Reply) -> Reply:

@@ -39,24 +39,28 @@ class _Answer(BaseModel):
 
 
 def answer_schema(
-    kinds: Sequence[Kind], bank: Bank, episodes: Sequence[str], reply_tokens: int
+    kinds: Sequence[Kind],
+    bank: Bank,
+    episodes: Sequence[str],
+    reply_tokens: int,
+    recipe: Data | None = None,
 ) -> Data:
     """It names the real ids, and bounds each length so that a small model's answer ends."""
     most = min(max(reply_tokens // _TOKENS_AN_EDIT // len(kinds), 1), 10)
     # Four fields, at two characters a token, leave a quarter of the tokens for the JSON itself.
     length = min(reply_tokens // (most * len(kinds)) * 3 // 8, _LONGEST_FIELD)
-    edits = {f"{kind}s": _list(_edit(kind, bank, episodes, length), most) for kind in kinds}
+    edits = {f"{kind}s": _list(_edit(kind, bank, episodes, length, recipe), most) for kind in kinds}
     return _object(edits)
 
 
-def edits_in(reply: Reply, kinds: Sequence[Kind]) -> list[Edit]:
+def edits_in(reply: Reply, kinds: Sequence[Kind], recipes: bool = False) -> list[Edit]:
     if reply.stop != "done":
         raise NoUsableAnswer(_CUT_SHORT[reply.stop])
     try:
         answer = _Answer.model_validate_json(json_in(reply.text))
     except ValidationError as error:
         raise NoUsableAnswer(f"it is not the JSON asked for ({problems_in(error)}).") from None
-    return [_as_edit(kind, edit) for kind in kinds for edit in getattr(answer, f"{kind}s")]
+    return [_as_edit(kind, edit, recipes) for kind in kinds for edit in getattr(answer, f"{kind}s")]
 
 
 def json_in(text: str) -> str:
@@ -64,16 +68,19 @@ def json_in(text: str) -> str:
     return text[text.find("{") : text.rfind("}") + 1]
 
 
-def _as_edit(kind: Kind, edit: _Edit) -> Edit:
+def _as_edit(kind: Kind, edit: _Edit, recipes: bool) -> Edit:
     # Only words are taken: scores, pins and sources are not the model's to write.
     given = edit.model_extra or {}
-    content = {name: given[name] for name in KINDS[kind].text_fields if given.get(name)}
+    wanted = (*KINDS[kind].text_fields, *["recipe"] * (recipes and kind == "skill"))
+    content = {name: given[name] for name in wanted if given.get(name)}
     return Edit(
         op=edit.op, kind=kind, targets=edit.targets, content=content, episodes=edit.episodes
     )
 
 
-def _edit(kind: Kind, bank: Bank, episodes: Sequence[str], length: int) -> Data:
+def _edit(
+    kind: Kind, bank: Bank, episodes: Sequence[str], length: int, recipe: Data | None
+) -> Data:
     ids = [entry.id for entry in bank.entries.values() if entry.kind == kind]
     ops = (
         ["add", "refine", "merge", "replace", "retire", "support"] if ids and episodes else ["add"]
@@ -88,7 +95,7 @@ def _edit(kind: Kind, bank: Bank, episodes: Sequence[str], length: int) -> Data:
     for name in KINDS[kind].text_fields:
         longest = min(length, _LONGEST_TITLE) if name == "title" else length
         fields[name] = {"type": "string", "maxLength": longest}
-    return _object(fields)
+    return _object(fields | ({"recipe": recipe} if recipe and kind == "skill" else {}))
 
 
 def _one_of(choices: Sequence[str]) -> Data:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from engine.agents import rehearsing
 from engine.agents.actors import Ask
 from engine.agents.answers import answer_schema, edits_in
 from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
-from engine.agents.prompts import entry_text, prompt
+from engine.agents.prompts import entry_text, prompt, recipe_text
 from engine.agents.transcripts import estimate_tokens, shorter_and_shorter, transcript
 from engine.models.chat import Limits, Request, UserMessage
 from engine.runs.episode import Episode
@@ -22,17 +23,27 @@ _MARGIN = 300
 
 def model_evolver(ask: Ask, limits: Limits) -> Evolver:
     async def propose(lesson: Lesson) -> list[Edit]:
-        room = room_in(limits)
-        problem = ""
+        room, findings, problem = room_in(limits), "", ""
+        if lesson.rehearsal:
+            question = _request(lesson, room - rehearsing.TOKENS, limits.reply)
+            findings = await rehearsing.rehearsed(ask, question, lesson.rehearsal)
+        usable = None
         for _ in range(ATTEMPTS):
-            reply = await ask(_request(lesson, room, limits.reply, problem))
+            again = problem and prompt("ask_again", problem=problem)
+            reply = await ask(_request(lesson, room, limits.reply, findings, again))
             try:
-                return _checked(edits_in(reply, _kinds(lesson)), lesson)
+                edits = edits_in(reply, _kinds(lesson), _takes_recipes(lesson))
+                edits, lost = await rehearsing.with_checked_recipes(edits, lesson)
+                usable, problem = _checked(edits, lesson), "; ".join(lost)[:800]
             except NoUsableAnswer as error:
                 problem = str(error)
+            if not problem:
+                break
             if reply.stop == "context_full":
                 room //= 2
-        raise NoUsableAnswer(f"asked {ATTEMPTS} times; the last time, {problem}")
+        if usable is None:
+            raise NoUsableAnswer(f"asked {ATTEMPTS} times; the last time, {problem}")
+        return usable
 
     return propose
 
@@ -47,6 +58,10 @@ def _kinds(lesson: Lesson) -> list[Kind]:
     return ["mistake", "skill"] if with_mistakes else ["skill"]
 
 
+def _takes_recipes(lesson: Lesson) -> bool:
+    return lesson.settings.with_recipes and lesson.name == "skills"
+
+
 def _checked(edits: list[Edit], lesson: Lesson) -> list[Edit]:
     revision = lesson.revised(edits)
     if revision.rejected and not revision.applied:
@@ -54,7 +69,7 @@ def _checked(edits: list[Edit], lesson: Lesson) -> list[Edit]:
     return edits
 
 
-def _request(lesson: Lesson, room: int, reply_tokens: int, problem: str) -> Request:
+def _request(lesson: Lesson, room: int, reply_tokens: int, *notes: str) -> Request:
     """The fullest one that fits. The bank is never shortened."""
     settings = lesson.settings
     system = prompt(
@@ -67,9 +82,11 @@ def _request(lesson: Lesson, room: int, reply_tokens: int, problem: str) -> Requ
     for episodes, detail in shorter_and_shorter(_to_read(lesson)):
         told = "\n\n".join(transcript(each, detail, settings.reward) for each in episodes)
         text = prompt(f"pass_{lesson.name}", bank=bank or "(empty)", episodes=told)
-        if problem:
-            text += "\n\n" + prompt("ask_again", problem=problem)
-        schema = answer_schema(_kinds(lesson), lesson.bank, [e.id for e in episodes], reply_tokens)
+        recipe = rehearsing.recipe_schema(lesson) if _takes_recipes(lesson) else None
+        about = rehearsing.about_recipes(lesson, episodes) if recipe else ""
+        text = "\n\n".join(filter(None, [text, about, *notes]))
+        ids = [episode.id for episode in episodes]
+        schema = answer_schema(_kinds(lesson), lesson.bank, ids, reply_tokens, recipe)
         if estimate_tokens(f"{system} {text} {schema}") <= room:
             return Request(system=system, messages=(UserMessage(text=text),), answer_schema=schema)
     raise NoUsableAnswer(
@@ -91,6 +108,8 @@ def _in_full(entry: Entry, lesson: Lesson) -> str:
     facts = [f"{entry.kind} {entry.id}", f"from {len(entry.sources)} episodes"]
     if isinstance(entry, Skill) and lesson.settings.reward:
         facts.append(f"score {entry.score:.2f}")
+    if isinstance(entry, Skill) and lesson.settings.with_recipes:
+        facts += filter(None, [recipe_text(entry)])
     if entry.parents:
         facts.append(f"built on {' and '.join(entry.parents)}")
     if entry.pinned or entry.id in lesson.protected:

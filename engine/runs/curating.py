@@ -1,7 +1,12 @@
 """A person's changes to a run's bank. Each is a new version, so nothing is ever lost."""
 
+import sys
+
 from engine.errors import InputError
+from engine.rehearsal.allowance import rehearsal_for
+from engine.runs.events import RecipeRehearsed
 from engine.runs.folder import Run
+from engine.tools.recipe import Recipe
 from skills.bank import Bank
 from skills.edits import Edit, revise
 from skills.retrieval import check_pins
@@ -13,6 +18,9 @@ class Curator:
         self.run = run
         self._made: list[int] = []
         """The versions that can be undone, the latest last."""
+        self._rehearsed_on: set[int] = set()
+        self._rollouts = 0
+        """Rehearsals shape the next version that the person makes."""
 
     def edit(self, edit: Edit) -> Bank:
         with self.run.writing():
@@ -20,6 +28,22 @@ class Curator:
             if revision.rejected:
                 raise InputError(f"Cannot {revision.rejected[0].rstrip('.')}.")
             return self._save(revision.bank)
+
+    async def rehearse(self, recipe: Recipe) -> tuple[int, int]:
+        """Try it on the scenes that the run has learned from or is about to: won, and tried."""
+        state = self.run.state
+        rehearsal = rehearsal_for(state, sys.maxsize, allowance=len(state.episodes))
+        if rehearsal is None:
+            raise InputError("No episode has ended yet, so there is no scene to rehearse on.")
+        [record] = await rehearsal.test([recipe])
+        won, tried, spent = len(record.won), len(record.tried), rehearsal.spent
+        with self.run.writing():
+            self.run.record(
+                RecipeRehearsed(recipe=recipe.model_dump(), won=won, tried=tried, rollouts=spent)
+            )
+        self._rehearsed_on |= {state.episodes[id].start.seed for id in record.tried}
+        self._rollouts += spent
+        return won, tried
 
     def roll_back(self, version: int) -> Bank:
         with self.run.writing():
@@ -41,6 +65,9 @@ class Curator:
 
     def _save(self, bank: Bank) -> Bank:
         check_pins(bank.entries.values(), self.run.settings)
+        if self._rehearsed_on:
+            bank = bank.having_seen(self.run.settings.level, self._rehearsed_on, self._rollouts)
         self.run.save(bank)
+        self._rehearsed_on, self._rollouts = set(), 0
         self._made.append(bank.version)
         return bank

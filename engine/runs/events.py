@@ -9,7 +9,7 @@ from engine.values import Data, Value
 from skills.edits import Edit
 from skills.entries import Author
 
-Phase = Literal["warmup", "scored", "test"]
+Phase = Literal["warmup", "scored", "test", "gate"]
 Outcome = Literal["won", "lost", "error"]
 PassName = Literal["skills", "mistakes"]
 
@@ -20,6 +20,7 @@ class Offer(Value):
     skill: str
     recipe: Data
     action: Data | None
+    pinned: bool = False
 
 
 class EpisodeStarted(Value):
@@ -91,6 +92,15 @@ class EpisodeEnded(Value):
     error: str = ""
 
 
+class SceneExamined(Value):
+    """Under a shift, an episode is scored only once its scene has been found fair."""
+
+    type: Literal["scene_examined"] = "scene_examined"
+    episode: str
+    finding: Literal["fair", "trivial", "unsolvable"]
+    rollouts: int
+
+
 class EvolutionStarted(Value):
     type: Literal["evolution_started"] = "evolution_started"
     round: int
@@ -110,6 +120,9 @@ class EvolverAsked(Value):
     number: int
     system: str
     message: UserMessage
+    follows: bool = False
+    """It goes on with the conversation of the question before."""
+    tools: tuple[ToolSpec, ...] = ()
     answer_schema: Data | None = None
 
 
@@ -139,6 +152,52 @@ class EditsReviewed(Value):
     round: int
     rejected: tuple[int, ...]
     """Counted from 0, through both passes."""
+
+
+class GateJudged(Value):
+    type: Literal["gate_judged"] = "gate_judged"
+    round: int
+    seeds: tuple[int, ...]
+    won: tuple[int, int]
+    turns: tuple[int, int]
+    """Both for the old bank, then the new."""
+    accepted: bool
+
+    @property
+    def in_words(self) -> str:
+        return (
+            f"the gate {'passed' if self.accepted else 'refused'} the new bank: "
+            f"{self.won[1]} of {len(self.seeds)} won in {self.turns[1]} turns, "
+            f"against {self.won[0]} in {self.turns[0]}"
+        )
+
+
+class Worth(Value):
+    """With an entry, less without it, on the seeds that both scored."""
+
+    shared: int
+    solve_rate: float
+    solve_rate_interval: tuple[float, float]
+    turns: float
+    turns_interval: tuple[float, float]
+    verdict: Literal["helps", "harms", "unclear"]
+
+
+class Ablated(Value):
+    type: Literal["ablated"] = "ablated"
+    version: int
+    model: str
+    worth: dict[str, Worth]
+
+
+class RecipeRehearsed(Value):
+    """By a person."""
+
+    type: Literal["recipe_rehearsed"] = "recipe_rehearsed"
+    recipe: Data
+    won: int
+    tried: int
+    rollouts: int
 
 
 class BankSaved(Value):
@@ -183,8 +242,9 @@ class RunFinished(Value):
 
 EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded
 PassEvent = EvolverAsked | EvolverReplied | EditsProposed
-RunEvent = BankSaved | CallFailed | Steered | RunPaused | RunResumed | RunFinished
-Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | EditsReviewed | RunEvent
+BankEvent = EditsReviewed | GateJudged | Ablated | RecipeRehearsed
+RunEvent = SceneExamined | BankSaved | CallFailed | Steered | RunPaused | RunResumed | RunFinished
+Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
 Replied = ActorReplied | Reflected | EvolverReplied
 """The events that hold a reply, and so may have been paid for."""
 

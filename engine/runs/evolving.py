@@ -8,10 +8,12 @@ from engine.rehearsal.allowance import rehearsal_for
 from engine.runs.episode import Episode
 from engine.runs.events import EditsReviewed, EvolutionStarted
 from engine.runs.folder import Run
+from engine.runs.gate import judge_bank
 from engine.runs.jobs import Crew, PassJob, open_gate
 from engine.runs.state import Evolution
 from engine.runs.steering import Steering
 from engine.runs.tasks import puzzle_for
+from skills.bank import Bank
 from skills.versions import differences
 
 
@@ -39,6 +41,10 @@ async def evolve(
         if steering.curating or len(accepted) < len(edits):
             rejected = tuple(index for index in range(len(edits)) if index not in accepted)
             run.record(EditsReviewed(round=round, rejected=rejected))
+    if run.settings.gate and evolution.gate is None:
+        new = _revised(run, evolution)
+        if differences(run.bank(), new):
+            run.record(await judge_bank(run, round, new, crew, steering))
     _commit(run, evolution, played)
 
 
@@ -72,18 +78,31 @@ async def _propose(run: Run, evolution: Evolution, crew: Crew) -> None:
             lesson = replace(lesson, bank=draft.model_copy(update={"version": lesson.bank.version}))
 
 
-def _commit(run: Run, evolution: Evolution, played: Sequence[Episode]) -> None:
+def _revised(run: Run, evolution: Evolution) -> Bank:
     """The edits go onto the latest bank, as a person may have changed it meanwhile."""
     lesson = lesson_of(run, evolution, run.state.bank_version)
     rejected = evolution.review.rejected if evolution.review else ()
     revision = lesson.revised(e for index, e in enumerate(evolution.edits) if index not in rejected)
-    shaped = evolution.start.picked or rejected or any(each.assisted for each in lesson.episodes)
-    bank = revision.bank.having_seen(run.settings.level, (each.start.seed for each in played))
-    cleared = differences(run.bank(), lesson.bank)
     changes = (
-        *(f"clear {change.id}, to build afresh" for change in cleared),
-        *bank.changes,
+        *(f"clear {change.id}, to build afresh" for change in differences(run.bank(), lesson.bank)),
+        *revision.bank.changes,
         *(f"could not {problem}" for problem in revision.rejected),
     )
-    marks = {"curated": bank.curated or bool(shaped), "changes": changes}
-    run.save(bank.model_copy(update=marks), evolution.start.round)
+    shaped = evolution.start.picked or rejected or any(each.assisted for each in lesson.episodes)
+    marks = {"curated": revision.bank.curated or bool(shaped), "changes": changes}
+    return revision.bank.model_copy(update=marks)
+
+
+def _commit(run: Run, evolution: Evolution, played: Sequence[Episode]) -> None:
+    bank, seeds = _revised(run, evolution), [each.start.seed for each in played]
+    if gate := evolution.gate:
+        if not gate.accepted:
+            bank = (
+                run.bank()
+                .next_version("evolver", ())
+                .model_copy(update={"last_ids": bank.last_ids})
+            )
+        bank = bank.model_copy(update={"changes": (*bank.changes, gate.in_words)})
+        seeds += gate.seeds
+    rollouts = sum(proposal.rollouts for proposal in evolution.proposals)
+    run.save(bank.having_seen(run.settings.level, seeds, rollouts), evolution.start.round)

@@ -78,6 +78,8 @@ class PassJob:
                         number=number,
                         system=request.system,
                         message=message,
+                        follows=len(request.messages) > 1,
+                        tools=request.tools,
                         answer_schema=request.answer_schema,
                     )
                 )

@@ -57,7 +57,8 @@ async def carry_on(
     changes = {key: value for key, value in (changes or {}).items() if value is not None}
     with run.writing():
         state = run.state
-        again = [e.start for e in state.episodes.values() if e.outcome == "error" and retry_errors]
+        errors = (each.start for each in state.episodes.values() if each.outcome == "error")
+        again = [start for start in errors if retry_errors and start.phase != "gate"]
         if state.finished and not again:
             return
         _check_playable(run.settings)

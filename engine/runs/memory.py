@@ -1,18 +1,21 @@
 """What an episode is given to remember: part of a bank, some past wins, or nothing."""
 
 from dataclasses import dataclass
+from functools import cache
 
-from engine.agents.prompts import entry_text, prompt
+from engine.agents.prompts import entry_text, prompt, rehearsal_text
 from engine.agents.similarity import distances
 from engine.agents.transcripts import Detail, transcript
 from engine.models.catalog import BUILTIN
 from engine.runs.events import Offer
+from engine.runs.scene_retriever import retrieve_for
 from engine.runs.settings import Settings
 from engine.runs.state import RunState
 from engine.runs.tasks import features_of
-from engine.tools.task import Task
+from engine.tools.task import Task, WorkedOut
+from engine.values import Data
 from skills.bank import Bank
-from skills.entries import Entry
+from skills.entries import KINDS, Entry
 from skills.retrieval import retrieve
 
 WINS_RECALLED = 3
@@ -28,28 +31,37 @@ class Memory:
 
 
 def from_bank(settings: Settings, bank: Bank, task: Task) -> Memory:
-    skills, mistakes = retrieve(bank, settings)
-    mistakes = mistakes if settings.mistakes else []
-    # Recipes come with the built-in agent, whether it reads them or wrote them.
+    # Recipes come with the built-in agent too, whether it reads them or wrote them.
     with_recipes = settings.with_recipes or BUILTIN in (settings.model, settings.evolver_model)
-    recipes = {skill.id: skill.recipe for skill in skills if skill.recipe and with_recipes}
-    worked_out = {id: task.work_out(recipe) for id, recipe in recipes.items()}
+    skills = {skill.id: skill for skill in bank.skills if skill.recipe and with_recipes}
+
+    @cache
+    def here(id: str) -> WorkedOut:
+        return task.work_out(skills[id].recipe or {})
+
+    def action_of(entry: Entry) -> Data | None:
+        """None if it has no recipe, and empty if its recipe is not legal here."""
+        return here(entry.id).action or {} if entry.id in skills else None
 
     def shown(entry: Entry) -> str:
-        here = worked_out.get(entry.id)
-        return entry_text(entry) + (f"\n  in this scene: {here.text}" if here else "")
+        if entry.id not in skills:
+            return entry_text(entry)
+        worked_out = here(entry.id).text + rehearsal_text(skills[entry.id])
+        return f"{entry_text(entry)}\n  in this scene: {worked_out}"
 
-    parts = [
-        prompt(name, entries="\n".join(map(shown, entries)))
-        for name, entries in (("memory_skills", skills), ("memory_mistakes", mistakes))
-        if entries
-    ]
+    if settings.retriever == "scene":
+        entries = retrieve_for(task, bank, settings, action_of, shown)
+    else:
+        best, mistakes = retrieve(bank, settings)
+        entries = [*best, *(mistakes if settings.mistakes else [])]
+    lists = {kind: "\n".join(shown(e) for e in entries if e.kind == kind) for kind in KINDS}
     return Memory(
-        text="\n\n".join(parts),
-        retrieved=tuple(entry.id for entry in (*skills, *mistakes)),
+        text="\n\n".join(prompt(f"memory_{k}s", entries=text) for k, text in lists.items() if text),
+        retrieved=tuple(entry.id for entry in entries),
         offers=tuple(
-            Offer(skill=id, recipe=recipe, action=worked_out[id].action)
-            for id, recipe in recipes.items()
+            Offer(skill=id, recipe=skill.recipe or {}, action=here(id).action, pinned=skill.pinned)
+            for id in (entry.id for entry in entries)
+            if (skill := skills.get(id))
         ),
         bank=bank.version,
         curated=bank.curated,

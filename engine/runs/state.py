@@ -30,10 +30,18 @@ class Pass:
 
     def requests(self) -> list[Request]:
         """Exactly what the model was sent."""
-        return [
-            Request(system=each.system, messages=(each.message,), answer_schema=each.answer_schema)
-            for each in self.asked
-        ]
+        requests: list[Request] = []
+        for each in self.asked:
+            before = (*requests[-1].messages, self.replies[each.number - 1]) if each.follows else ()
+            requests.append(
+                Request(
+                    system=each.system,
+                    messages=(*before, each.message),
+                    tools=each.tools,
+                    answer_schema=each.answer_schema,
+                )
+            )
+        return requests
 
 
 @dataclass
@@ -43,6 +51,7 @@ class Evolution:
         default_factory=lambda: {"skills": Pass(), "mistakes": Pass()}
     )
     review: events.EditsReviewed | None = None
+    gate: events.GateJudged | None = None
     saved: events.BankSaved | None = None
 
     @property
@@ -60,11 +69,15 @@ class RunState:
     episodes: dict[str, Episode] = field(default_factory=dict)
     evolutions: dict[int, Evolution] = field(default_factory=dict)
     versions: list[events.BankSaved] = field(default_factory=list)
+    examined: dict[str, events.SceneExamined] = field(default_factory=dict)
+    """By episode. Their rollouts are no agent's, and are not among `rollouts`."""
     usage: Usage = FREE
     """Of every call, whether or not anything came of it."""
     rollouts: int = 0
     rehearsal_rollouts: int = 0
     """Those of them that were spent on rehearsal."""
+    ablation: events.Ablated | None = None
+    """The latest."""
     waiting: events.CallFailed | None = None
     paused: str = ""
     """Why, if it is."""
@@ -84,10 +97,16 @@ class RunState:
                 self.evolutions[event.round] = Evolution(event)
             case events.EditsReviewed():
                 self.evolutions[event.round].review = event
+            case events.GateJudged():
+                self.evolutions[event.round].gate = event
+            case events.Ablated():
+                self.ablation = event
             case events.BankSaved():
                 self.versions.append(event)
                 if event.round is not None:
                     self.evolutions[event.round].saved = event
+            case events.SceneExamined():
+                self.examined[event.episode] = event
             case events.RunPaused():
                 self.paused = event.reason
             case events.RunResumed():
@@ -104,6 +123,8 @@ class RunState:
                 self.usage += event.usage
             case events.ToolAnswered() if event.result.trial:
                 self.rollouts += 1
+            case events.RecipeRehearsed():
+                self.rollouts += event.rollouts
             case events.EditsProposed():
                 self.rollouts += event.rollouts
                 self.rehearsal_rollouts += event.rollouts

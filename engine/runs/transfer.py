@@ -82,6 +82,7 @@ def _pooled(sources: Sequence[Bank]) -> Bank:
     """One bank of them all, in which each id begins with the level that it came from."""
     pool = Bank(
         curated=any(bank.curated for bank in sources),
+        rehearsal_rollouts=sum(bank.rehearsal_rollouts for bank in sources),
         history_known=all(bank.history_known for bank in sources),
     )
     skills: list[Skill] = []

@@ -1,16 +1,19 @@
 """A recipe is a placement relative to named objects. It is data, never code."""
 
+import re
 from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, ValidationError
 
+from engine.errors import InputError
 from engine.tools.task import WorkedOut
 from engine.tools.tool import problems_in
 from engine.values import Data, Value
 from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 from levels.shapes import Point
+from skills.documents import explain
 
 Positions = Mapping[str, Point]
 
@@ -32,6 +35,24 @@ class Recipe(Value):
     @classmethod
     def read(cls, recipe: Data) -> Self:
         return cls.model_validate({key: recipe[key] for key in recipe if key != EVIDENCE})
+
+    @classmethod
+    def typed(cls, text: str) -> Self:
+        """From "anchor=gray_ball dx=-1 dy=2 radius=0.5", with or without commas."""
+        pair = r"(\w+)\s*[=:]\s*[\"']?([^\s,;\"']+)[\"']?"
+        try:
+            if re.sub(pair, "", text).strip(" ,;\n"):
+                raise InputError(
+                    "Write a recipe as anchor=NAME dx=0 dy=1 radius=0.5 [mirror=NAME]."
+                )
+            return cls.model_validate({key.lower(): value for key, value in re.findall(pair, text)})
+        except ValidationError as error:
+            raise InputError(f"The recipe: {explain(error, cls)}.") from None
+
+    def as_typed(self) -> str:
+        return " ".join(
+            f"{name}={value}" for name, value in self.model_dump(exclude_defaults=True).items()
+        )
 
     def place(self, positions: Positions) -> Placement:
         x, y = positions[self.anchor]

@@ -3,8 +3,8 @@
 import inspect
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, Literal, get_type_hints
+from functools import cache, partial
+from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -37,6 +37,7 @@ class ToolResult(Value):
         return "\n".join([self.summary, *lines])
 
 
+Result = TypeVar("Result")
 Tool = Callable[..., ToolResult]
 """Its first parameter is what it works on; the Actor supplies the others."""
 
@@ -50,7 +51,7 @@ def refused(problem: str) -> ToolResult:
 
 
 @cache
-def spec_of(tool: Tool) -> ToolSpec:
+def spec_of(tool: Callable[..., object]) -> ToolSpec:
     schema = _arguments_of(tool).model_json_schema()
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
@@ -59,19 +60,24 @@ def spec_of(tool: Tool) -> ToolSpec:
 
 
 def run_tool(tools: Sequence[Tool], subject: object, call: ToolCall) -> ToolResult:
+    try:
+        return bound(tools, call)(subject)
+    except BadCall as error:
+        return refused(str(error))
+
+
+def bound(tools: Sequence[Callable[..., Result]], call: ToolCall) -> Callable[[object], Result]:
+    """The tool that a call names, with its arguments checked and filled in."""
     by_name = {tool.__name__: tool for tool in tools}
     tool = by_name.get(call.name)
     if tool is None:
-        return refused(f"There is no tool {call.name[:80]!r}. The tools are: {', '.join(by_name)}.")
+        raise BadCall(f"There is no tool {call.name[:80]!r}. The tools are: {', '.join(by_name)}.")
     try:
         # Strict, as JSON: neither true nor "1.5" passes for a number.
         arguments = _arguments_of(tool).model_validate_json(json.dumps(call.arguments), strict=True)
     except ValidationError as error:
-        return refused(f"Bad arguments for {call.name}: {problems_in(error)}.")
-    try:
-        return tool(subject, **dict(arguments))
-    except BadCall as error:
-        return refused(str(error))
+        raise BadCall(f"Bad arguments for {call.name}: {problems_in(error)}.") from None
+    return partial(tool, **dict(arguments))
 
 
 def problems_in(error: ValidationError) -> str:
@@ -83,7 +89,7 @@ def problems_in(error: ValidationError) -> str:
 
 
 @cache
-def _arguments_of(tool: Tool) -> type[BaseModel]:
+def _arguments_of(tool: Callable[..., object]) -> type[BaseModel]:
     types = get_type_hints(tool, include_extras=True)
     _subject, *parameters = inspect.signature(tool).parameters.values()
     fields: dict[str, Any] = {

@@ -67,7 +67,11 @@ def _progress(run: Run) -> Iterator[None]:
     )
     total = sum(len(round.seeds) for round in schedule(run.settings))
     task = bar.add_task(plain(title(run.settings)), total=total, note="")
-    outcomes = {id: episode.outcome for id, episode in state.episodes.items() if episode.end}
+    outcomes = {
+        id: episode.outcome
+        for id, episode in state.episodes.items()
+        if episode.end and episode.start.phase != "gate"
+    }
     won = sum(outcome == "won" for outcome in outcomes.values())
 
     def follow(event: events.Event) -> None:
@@ -75,7 +79,7 @@ def _progress(run: Run) -> Iterator[None]:
         match event:
             case events.EpisodeStarted():
                 outcomes.pop(event.episode, None)
-            case events.EpisodeEnded():
+            case events.EpisodeEnded() if state.episodes[event.episode].start.phase != "gate":
                 outcomes[event.episode] = event.outcome
                 won += event.outcome == "won"
                 if event.error:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hexa_tui.cli import banks, doctor, lab, report, runs, sweep, transfer, world
+from hexa_tui.cli import ablate, banks, doctor, lab, maps, report, runs, sweep, transfer, world
 from hexa_tui.cli.output import say
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
@@ -25,9 +25,11 @@ for command in (
     sweep.sweep,
 ):
     app.command()(command)
+app.command("map")(maps.map_wins)
 app.command()(doctor.doctor)
 app.command("eval")(runs.evaluate)
 banks.app.command()(transfer.transfer)
+banks.app.command()(ablate.ablate)
 app.add_typer(banks.app, name="bank")
 
 

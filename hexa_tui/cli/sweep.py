@@ -15,6 +15,8 @@ from hexa_tui.cli.output import err, print_json, say
 from hexa_tui.cli.run_options import with_settings
 
 if TYPE_CHECKING:
+    from engine.sweeps.plan import Plan
+    from engine.sweeps.standing import Standing
     from engine.sweeps.sweeper import Sweeper
 
 
@@ -37,24 +39,42 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Run a grid of levels, methods, models and repeats. Run it again to resume."""
-    import asyncio
-
     from engine.sweeps.planning import make_plan
     from engine.sweeps.standing import survey
-    from engine.sweeps.sweeper import Sweeper
     from hexa_tui.render.sweeps import plan_data, plan_view
 
     plan = make_plan(file, out, model, given)
-    standing = survey(plan)
     if only_plan and as_json:
-        return print_json(plan_data(plan, standing))
-    (output.out if only_plan else err).print(plan_view(plan, standing))
-    if only_plan:
-        return None
+        print_json(plan_data(plan, survey(plan)))
+    elif only_plan:
+        output.out.print(plan_view(plan, survey(plan)))
+    else:
+        sweeper = carry_out(plan, approved(plan, yes), jobs, scheduler)
+        _report(sweeper, as_json)
+        tell_the_rest(sweeper)
+
+
+def approved(plan: "Plan", yes: bool) -> "Standing":
+    """Show the plan and its cost, and ask if that is money."""
+    from engine.sweeps.standing import survey
+    from hexa_tui.render.sweeps import plan_view
+
+    standing = survey(plan)
+    err.print(plan_view(plan, standing))
     if standing.is_paid and not yes:
         if not sys.stdin.isatty():
-            raise InputError("This sweep costs money, and there is no terminal to ask. Give --yes.")
+            raise InputError("This costs money, and there is no terminal to ask. Give --yes.")
         confirm("Start?", abort=True, err=True)
+    return standing
+
+
+def carry_out(
+    plan: "Plan", standing: "Standing", jobs: int | None, scheduler: str | None = None
+) -> "Sweeper":
+    import asyncio
+
+    from engine.sweeps.sweeper import Sweeper
+
     sweeper = Sweeper(plan, standing, say)
     try:
         with _progress(sweeper):
@@ -62,8 +82,7 @@ def sweep(
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on.", style="yellow")
         raise Exit(1) from None
-    _report(sweeper, as_json)
-    return _tell_the_rest(sweeper)
+    return sweeper
 
 
 @contextmanager
@@ -112,7 +131,7 @@ def _report(sweeper: "Sweeper", as_json: bool) -> None:
     say(f"The report is in {folder / 'report.html'}, and beside it as .md and .json.")
 
 
-def _tell_the_rest(sweeper: "Sweeper") -> None:
+def tell_the_rest(sweeper: "Sweeper") -> None:
     from engine.sweeps.standing import written_off
 
     if (lost := written_off(sweeper.plan.folder)).tokens:

@@ -6,6 +6,8 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from engine.agents.prompts import rehearsal_text
+from engine.runs.events import Worth
 from hexa_tui.render.text import count, one_line, plain
 from skills.bank import Bank
 from skills.entries import Entry, Skill
@@ -34,13 +36,21 @@ def facts(entry: Entry) -> str:
 
 def details(entry: Entry) -> Text:
     """All of an entry but its heading."""
-    _heading, *fields = entry.text.items()
+    _heading, *fields = _words(entry).items()
     lines = [
-        Text.assemble((f"{name.replace('_', ' ').capitalize()}: ", "italic"), plain(text))
+        Text.assemble((f"{name.capitalize()}: ", "italic"), plain(text))
         for name, text in fields
         if text
     ]
     return Text("\n").join([*lines, Text(facts(entry), style="dim")])
+
+
+def effects(worth: Worth) -> tuple[str, str]:
+    """On the solve rate, and on the turns."""
+    return (
+        "{:+.0%} ({:+.0%} to {:+.0%})".format(worth.solve_rate, *worth.solve_rate_interval),
+        "{:+.1f} ({:+.1f} to {:+.1f})".format(worth.turns, *worth.turns_interval),
+    )
 
 
 def bank_title(bank: Bank) -> str:
@@ -50,6 +60,7 @@ def bank_title(bank: Bank) -> str:
         f"version {bank.version}",
         bank.curated and "curated",
         seen and f"shaped by {seen}",
+        bank.rehearsal_rollouts and f"{bank.rehearsal_rollouts:,} rollouts of rehearsal",
         not bank.history_known and "history unknown",
     ]
     return plain(" · ".join(str(part) for part in parts if part))
@@ -82,13 +93,14 @@ def diff_view(changes: Iterable[Change]) -> Text:
     return Text("\n").join(lines) if lines else Text("No entry differs.")
 
 
+def _words(entry: Entry) -> dict[str, str]:
+    words = {name.replace("_", " "): text for name, text in entry.text.items()}
+    if isinstance(entry, Skill) and entry.recipe:
+        words["recipe"] = entry.recipe_line + rehearsal_text(entry)
+    return words
+
+
 def _fields(entry: Entry | None) -> dict[str, str]:
     if entry is None:
         return {}
-    shown = {name.replace("_", " "): text for name, text in entry.text.items()}
-    if isinstance(entry, Skill) and entry.recipe:
-        numbers = (
-            f"{k}={v}" for k, v in entry.recipe.items() if v != "" and not isinstance(v, dict)
-        )
-        shown["recipe"] = " ".join(numbers)
-    return shown | {"standing": f"{merit(entry)} · {facts(entry)}"}
+    return _words(entry) | {"standing": f"{merit(entry)} · {facts(entry)}"}

@@ -15,6 +15,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Static, TextArea
 
 from engine.runs.steering import Steering
+from engine.values import Data
 from hexa_tui.render.text import plain
 from hexa_tui.screens.dialogs import Dialog
 
@@ -28,7 +29,7 @@ class EntryForm(Dialog[None]):
         self,
         heading: str,
         text: dict[str, str],
-        save: Callable[[dict[str, str]], None],
+        save: Callable[[Data], None],
         steering: Steering,
         in_editor: bool = False,
     ) -> None:
@@ -63,8 +64,11 @@ class EntryForm(Dialog[None]):
     def unsaved(self) -> bool:
         return self.typed != self._first
 
+    def content(self) -> Data:
+        return dict(self.typed)
+
     def action_save(self) -> None:
-        self.close_after(lambda: self._save(self.typed))
+        self.close_after(lambda: self._save(self.content()))
 
     def action_editor(self) -> None:
         """What the editor leaves comes back into the form, to be checked and saved."""

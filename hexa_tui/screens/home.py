@@ -24,6 +24,7 @@ _EXPERIMENT = {
     "warmup": "1-5",
     "seeds": "6-55",
     "test_seeds": "none",
+    "rehearse": "0",
     "max_cost": "10",
 }
 _MATCH = {"level": "catapult", "model": "builtin", "bank": "", "seeds": "", "max_cost": "10"}

@@ -7,9 +7,11 @@ from textual.binding import Binding
 from textual.message import Message
 
 from engine.runs.live import LiveRun
+from engine.values import Data
 from hexa_tui.expected import EXPECTED
 from hexa_tui.screens.dialogs import Choose
 from hexa_tui.screens.entry_form import EntryForm
+from hexa_tui.screens.skill_form import SkillForm
 from hexa_tui.screens.versions import VersionsScreen
 from hexa_tui.widgets.skill_pane import SkillPane
 from skills.bank import Bank
@@ -38,7 +40,7 @@ class BankEditor(SkillPane):
         episode: str
 
     def __init__(self, live: LiveRun) -> None:
-        super().__init__(live.run.settings)
+        super().__init__(live.run.state)
         self.live = live
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -117,14 +119,21 @@ class BankEditor(SkillPane):
             self.notify(str(error), severity="error")
 
     def _open_form(self, edit: Edit, text: dict[str, str], in_editor: bool = False) -> None:
-        def save(content: dict[str, str]) -> None:
+        def save(content: Data) -> None:
             # If the Evolver has removed the entry meanwhile, the person's words still stand.
             gone = not {*edit.targets} <= self.live.run.bank().entries.keys()
             wanted = Edit(op="add", kind=edit.kind) if gone else edit
             self._made(self.live.curator.edit(wanted.model_copy(update={"content": content})))
 
         title = f"{edit.op.capitalize()} {edit.kind} {' and '.join(edit.targets)}"
-        self.app.push_screen(EntryForm(title, text, save, self.live.steering, in_editor))
+        if edit.kind == "mistake":
+            self.app.push_screen(EntryForm(title, text, save, self.live.steering, in_editor))
+            return
+        skills = [skill for skill in self.bank.skills if skill.id in edit.targets]
+        text = text | {"recipe": next((skill.recipe_line for skill in skills if skill.recipe), "")}
+        self.app.push_screen(
+            SkillForm(title, text, save, self.live, in_editor, edit.op == "refine")
+        )
 
     def _made(self, bank: Bank) -> None:
         self.bank = bank

@@ -88,7 +88,9 @@ def _pass_row(name: PassName, progress: Pass) -> Row:
     outcome = "…"
     if proposal:
         rejected = f", {len(proposal.rejected)} rejected" if proposal.rejected else ""
-        outcome = proposal.failure or count(len(proposal.edits), "edit") + rejected
+        outcome = proposal.failure or count(
+            len(proposal.edits), "edit"
+        ) + rejected + f", {proposal.rollouts:,} rollouts" * bool(proposal.rollouts)
     label = Content.assemble(
         ("◆ ", "$text-accent"),
         (f"{name} pass", "bold"),

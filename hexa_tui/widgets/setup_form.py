@@ -37,6 +37,7 @@ _LABELS = {
     "max_cost": "Cap, US$",
     "warmup": "Warm-up",
     "test_seeds": "Test seeds",
+    "rehearse": "Rehearsal",
 }
 
 

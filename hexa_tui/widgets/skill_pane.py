@@ -7,19 +7,21 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from hexa_tui.render.banks import details, merit
+from engine.runs.state import RunState
+from hexa_tui.render.banks import details, effects, merit
 from hexa_tui.render.text import one_line
 from hexa_tui.widgets.picker import Picker
 from skills.bank import Ancestor, Bank
-from skills.entries import Entry
-from skills.retrieval import Policy, ranked
+from skills.entries import Entry, Skill
+from skills.retrieval import ranked
 
 _FAINT = "$foreground 60%"
 _DEEPEST = 8
+_VERDICTS = {"helps": "$text-success", "harms": "$text-error", "unclear": _FAINT}
 
 
 class SkillPane(Vertical):
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, state: RunState) -> None:
         super().__init__(id="skills", classes="pane")
         self.border_title = "Skills"
         self.list, self.detail = Picker(), Static(markup=False)
@@ -27,7 +29,7 @@ class SkillPane(Vertical):
         self.as_tree = False
         self.marked: str | None = None
         """The entry that is to be merged with another."""
-        self._policy = policy
+        self._state = state
         self._retrieved: Collection[str] = ()
         self._entries: list[Entry | None] = []
 
@@ -48,7 +50,10 @@ class SkillPane(Vertical):
     def redraw(self, chosen: str | None = None) -> None:
         bank = self.bank
         self.border_title = f"Skills · v{bank.version}" + " · curated" * bank.curated
-        self.border_subtitle = "▸ in the prompt" if self._retrieved else ""
+        gates = [each.gate for each in self._state.evolutions.values() if each.gate]
+        passed = f"gate {sum(gate.accepted for gate in gates)}/{len(gates)} passed" if gates else ""
+        legend = "▸ in the prompt" if self._retrieved else ""
+        self.border_subtitle = " · ".join(filter(None, [passed, legend]))
         chosen = chosen or (self.entry.id if self.entry else None)
         rows = list(self._rows())
         self._entries = [entry for entry, _ in rows]
@@ -63,16 +68,28 @@ class SkillPane(Vertical):
     def on_option_list_option_highlighted(self) -> None:
         if entry := self.entry:
             words = Content.from_rich_text(details(entry))
-            self.detail.update(Content.assemble((one_line(entry.heading), "bold"), "\n", words))
+            self.detail.update(
+                Content.assemble((one_line(entry.heading), "bold"), "\n", self._worth(entry), words)
+            )
         else:
             self.detail.update(Content.styled("Nothing has been learned yet.", _FAINT))
+
+    def _worth(self, entry: Entry) -> Content:
+        ablation = self._state.ablation
+        if not (ablation and (worth := ablation.worth.get(entry.id))):
+            return Content()
+        rate, turns = effects(worth)
+        figures = f"solve rate {rate}, turns {turns}, in v{ablation.version} with {ablation.model}"
+        return Content.styled(
+            one_line(f"Ablation: {worth.verdict}; {figures}") + "\n", _VERDICTS[worth.verdict]
+        )
 
     def _rows(self) -> Iterator[tuple[Entry | None, Content]]:
         family = {each.id: each for each in self.bank.ancestors} | self.bank.entries
         for heading, entries in (("", self.bank.skills), ("Mistakes", self.bank.mistakes)):
             if heading and entries:
                 yield None, Content.styled(heading, f"bold {_FAINT}")
-            for entry in ranked(list[Entry](entries), self._policy):
+            for entry in ranked(list[Entry](entries), self._state.settings):
                 yield entry, self._label(entry)
                 for line in _lineage(entry, family, "      ", {entry.id}) if self.as_tree else ():
                     yield None, Content(line)
@@ -81,11 +98,18 @@ class SkillPane(Vertical):
         is_new = entry.written == self.bank.version > 0
         look = f"strike {_FAINT}" if entry.muted else "$text-success" if is_new else ""
         flag = "+" if entry.id == self.marked else "◆" if entry.pinned else "○" * entry.muted
+        ablation = self._state.ablation
+        verdict = (
+            worth.verdict if ablation and (worth := ablation.worth.get(entry.id)) else "unclear"
+        )
+        rehearsed = entry.rehearsed if isinstance(entry, Skill) else None
         return Content.assemble(
             ("▸" if entry.id in self._retrieved else " ", "$text-accent"),
             (f"{merit(entry):>4} ", "$text-primary"),
             (f"{one_line(entry.id)} ", _FAINT),
             (flag and f"{flag} ", "$text-warning"),
+            ("{}/{} ".format(*rehearsed) if rehearsed else "", "$text-accent"),
+            ("" if verdict == "unclear" else f"{verdict} ", _VERDICTS[verdict]),
             (one_line(entry.heading), look),
         )
 

@@ -81,5 +81,5 @@ def _place_of(subject: Subject | None, rounds: int) -> str:
     if not isinstance(subject, Episode):
         return f"{round} · evolution"
     start = subject.start
-    round = "test" if start.phase == "test" else round
+    round = {"test": "test", "gate": f"{round} · gate"}.get(start.phase, round)
     return f"{round} · seed {start.seed} · turn {len(subject.turns)}/{subject.most_turns}"

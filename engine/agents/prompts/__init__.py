@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from skills.entries import Entry
+from skills.entries import Entry, Skill
 
 
 def prompt(name: str, /, **values: object) -> str:
@@ -15,6 +15,15 @@ def entry_text(entry: Entry) -> str:
     _heading, *fields = entry.text.items()
     details = [f"  {name.replace('_', ' ')}: {text}" for name, text in fields if text]
     return "\n".join([f"- {entry.heading}", *details])
+
+
+def recipe_text(skill: Skill) -> str:
+    """Its recipe as a person would type it, and how it did in rehearsal."""
+    return skill.recipe_line and f"recipe {skill.recipe_line}{rehearsal_text(skill)}"
+
+
+def rehearsal_text(skill: Skill) -> str:
+    return " (won {} of {} scenes in rehearsal)".format(*skill.rehearsed) if skill.rehearsed else ""
 
 
 @cache

@@ -1,6 +1,7 @@
 import sys
 
 from engine.analysis.summary import summarise
+from engine.runs.events import Ablated
 from engine.runs.folder import Run
 from tests.support.lab import awaited, clicks, screen_text, sees, until, watching
 from tests.support.runs import (
@@ -134,3 +135,25 @@ async def test_typing_is_not_lost_to_a_mistake_an_escape_or_a_quit(tmp_path):
             await sees(pilot, "Draft")
         await pilot.press("ctrl+q", "y")
         await until(pilot, lambda: pilot.app.return_code == 0)
+
+
+@awaited
+async def test_a_typed_recipe_is_rehearsed_and_the_pane_shows_gate_and_ablation(tmp_path):
+    run = await finished(tmp_path / "run", turns=10, gate=True, gate_size=1)
+    worth = {"shared": 9, "solve_rate": 0, "turns": 1, "verdict": "harms"}
+    worth |= {"solve_rate_interval": (-0.1, 0.1), "turns_interval": (0.5, 1.5)}
+    with run.writing():
+        run.record(Ablated(version=3, model="builtin", worth={"p1": worth}))
+    async with watching(run, start=False) as pilot:
+        await pilot.press("3", "a", "T", "tab", "P", "tab", "tab", "tab")
+        field = pilot.app.screen.query_one("#recipe")
+        field.text = "anchor=ground dx=0 dy=1 radius=0.5"
+        await pilot.press("ctrl+r")
+        await sees(pilot, "only these objects")
+        field.text = "Anchor: purple_ground, dx=-4.8, dy=.25, radius=0.1"
+        await pilot.press("ctrl+r")
+        await sees(pilot, "It won 0 of 3")
+        await pilot.press("ctrl+s")
+        await sees(pilot, "0/3 harms T")
+        assert "Ablation: harms" in screen_text(pilot.app) and "gate " in screen_text(pilot.app)
+    assert run.bank().entries["p1"].recipe["dx"] == -4.8 and run.bank().rehearsal_rollouts == 3

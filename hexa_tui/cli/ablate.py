@@ -1,0 +1,70 @@
+"""hexa-lab bank ablate."""
+
+from itertools import count, islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.table import Table
+from rich.text import Text
+from typer import Argument, Option
+
+from engine.errors import InputError
+from hexa_tui.cli import output
+from hexa_tui.cli.options import AsJson, BankPath
+from hexa_tui.cli.output import print_json, say
+from hexa_tui.cli.run_options import WHEN_FROZEN, with_settings
+from hexa_tui.render.text import one_line
+
+_FIRST_SEED, _SEEDS = 2001, 40
+
+
+@with_settings(name for name in WHEN_FROZEN if name not in ("seeds", "jobs"))
+def ablate(
+    bank: BankPath,
+    given: dict[str, Any],
+    level: Annotated[str | None, Argument(metavar="[LEVEL]", show_default="the bank's")] = None,
+    seeds: Annotated[
+        str | None, Option(help="The seeds to play.", show_default=f"{_SEEDS} unseen ones")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder of its runs.")] = None,
+    jobs: Annotated[int | None, Option(min=1, max=64, show_default="every core")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Spend without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Play unseen seeds with and without each entry, and report what each is worth."""
+    from engine.runs.events import Ablated
+    from engine.runs.folder import Run, open_bank
+    from engine.runs.launch import fresh_folder
+    from engine.runs.settings import Settings
+    from engine.sweeps.ablation import plan_ablation
+    from hexa_tui.cli.sweep import approved, carry_out, tell_the_rest
+    from hexa_tui.render.banks import effects
+
+    opened = open_bank(bank)
+    if not (level := level or opened.level):
+        raise InputError(f"{bank} names no level. Give one: hexa-lab bank ablate BANK LEVEL.")
+    seen = {seed for seeds in opened.seen.values() for seed in seeds}
+    unseen = [*islice((seed for seed in count(_FIRST_SEED) if seed not in seen), _SEEDS)]
+    frozen = {"level": level, "method": "offline", "bank": str(bank), "seeds": seeds or unseen}
+    ablation = plan_ablation(Settings.of(given | frozen), out or fresh_folder("ablation"))
+    standing = approved(ablation.plan, yes)
+    ablation.write_banks()
+    say(f"The runs are in {ablation.plan.folder}. To go on after a pause, give that as --out.")
+    tell_the_rest(carry_out(ablation.plan, standing, jobs))
+    worth = ablation.worth()
+    if as_json:
+        print_json({"entries": [{"id": id, **each.model_dump()} for id, each in worth.items()]})
+    else:
+        table = Table("Entry", "Solve rate", "Turns", "Verdict", box=None, pad_edge=False)
+        table.caption = "With the entry less without it, and 95% intervals. Verdicts use Holm."
+        for id, each in worth.items():
+            name = Text(one_line(f"{id} {opened.entries[id].heading}"))
+            table.add_row(name, *effects(each), each.verdict)
+        output.out.print(table)
+    if bank.is_dir():
+        try:
+            with (run := Run(bank)).writing():
+                model = ablation.plan.runs[0].settings.model
+                run.record(Ablated(version=opened.version, model=model, worth=worth))
+        except (InputError, OSError) as error:
+            say(f"The lab will not show this, as it could not go into the run: {error}")
