@@ -104,7 +104,9 @@ async def joined(
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'hexa-lab[dask]'.") from None
+        raise InputError(
+            "--scheduler needs Dask: in hexa-lab's folder, pip install '.[dask]'."
+        ) from None
     for logger in ("distributed", "distributed.client"):  # Faults are told once, by us.
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:

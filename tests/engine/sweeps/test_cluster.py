@@ -121,4 +121,4 @@ def test_no_scheduler_and_no_dask_are_one_message_each(tmp_path, monkeypatch, de
     assert done.code == 1 and "No Dask scheduler" in done.err.splitlines()[-1]
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = sweep(tmp_path, CHAIN, *words)
-    assert done.code == 2 and "hexa-lab[dask]" in done.err.splitlines()[-1]
+    assert done.code == 2 and ".[dask]" in done.err.splitlines()[-1]
