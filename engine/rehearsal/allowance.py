@@ -1,9 +1,16 @@
 """Which scenes an evolution may rehearse on, and its share of the run's rollouts."""
 
+from itertools import accumulate
+
 from engine.rehearsal.stage import Rehearsal
-from engine.runs.schedule import episode_id, schedule
+from engine.runs.schedule import Round, episode_id, schedule
 from engine.runs.state import RunState
 from engine.runs.tasks import puzzle_for
+
+MOST_SCENES = 200
+"""The latest. With more, testing one recipe would use up a long run's share."""
+HEAD_START = 15
+"""A share grows with the scenes played, plus this many, so that the first can find a win."""
 
 
 def rehearsal_for(state: RunState, round: int, allowance: int | None = None) -> Rehearsal | None:
@@ -11,12 +18,20 @@ def rehearsal_for(state: RunState, round: int, allowance: int | None = None) -> 
     settings, rounds = state.settings, schedule(state.settings)
     seeds = [seed for each in rounds if each.learns and each.number <= round for seed in each.seeds]
     ids = {episode_id(settings.level, seed): seed for seed in seeds}
-    scenes = {
-        id: puzzle_for(settings, seed)
-        for id, seed in ids.items()
-        if id in state.episodes and state.episodes[id].end
-    }
+    ended = [id for id in ids if id in state.episodes and state.episodes[id].end]
+    scenes = {id: puzzle_for(settings, ids[id]) for id in ended[-MOST_SCENES:]}
     if allowance is None:
-        to_come = sum(each.learns and each.number >= round for each in rounds)
-        allowance = (settings.rehearse - state.rehearsal_rollouts) // max(to_come, 1)
+        allowance = _share(max(settings.rehearse - state.rehearsal_rollouts, 0), rounds, round)
     return Rehearsal(scenes, allowance, f"{settings.rng}/{round}") if scenes else None
+
+
+def _share(left: int, rounds: list[Round], round: int) -> int:
+    """What an evolution leaves unspent goes to the later ones."""
+    learning = [each for each in rounds if each.learns]
+    played = accumulate(len(each.seeds) for each in learning)
+    weights = [
+        HEAD_START + min(scenes, MOST_SCENES)
+        for each, scenes in zip(learning, played, strict=True)
+        if each.number >= round
+    ]
+    return left * weights[0] // sum(weights) if weights else left

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from engine.physics.settings import Physics
+from engine.physics.settings import MAX_STEPS, Physics
 from engine.tools.puzzle import Puzzle
 from engine.tools.recipe import Recipe, positions_in
 from engine.workers import spread
@@ -38,9 +38,16 @@ class Rehearsal:
     def left(self) -> int:
         return self.allowance - self.spent
 
-    async def wins(self, shots: Sequence[Shot]) -> list[bool | None]:
-        """None for each that the allowance does not reach. Illegal and repeated ones are free."""
-        new = []
+    def remember(self, shot: Shot, won: bool) -> None:
+        """A verdict that an episode or an earlier rehearsal has paid for."""
+        self._known[shot] = won
+
+    async def wins(self, shots: Sequence[Shot], patience: int = MAX_STEPS) -> list[bool | None]:
+        """None for each that the allowance does not reach. Illegal and repeated ones are free.
+
+        A rollout is given up if the goal pair is apart after `patience` steps. A win is true.
+        """
+        new: list[Shot] = []
         for shot in dict.fromkeys(shots):
             if shot in self._known:
                 continue
@@ -51,8 +58,9 @@ class Rehearsal:
         self.spent += len(new)
         trials = [(self.scenes[id].scene, placement) for id, placement in new]
         physics = next(iter(self.scenes.values())).physics
-        self._known |= zip(new, await spread(partial(_wins, physics), trials), strict=True)
-        return [self._known.get(shot) for shot in shots]
+        found = dict(zip(new, await spread(partial(_wins, physics, patience), trials), strict=True))
+        self._known |= {shot: won for shot, won in found.items() if won or patience == MAX_STEPS}
+        return [self._known.get(shot, found.get(shot)) for shot in shots]
 
     async def test(self, recipes: Sequence[Recipe], on: Collection[str] = ()) -> list[Record]:
         """Each recipe on every scene, or on some."""
@@ -83,7 +91,11 @@ class Rehearsal:
             return None
 
 
-def _wins(physics: Physics, trial: tuple[Scene, Placement]) -> bool:
-    from engine.physics.rollout import judge
+def _wins(physics: Physics, patience: int, trial: tuple[Scene, Placement]) -> bool:
+    from engine.physics.simulation import Simulation
 
-    return judge(*trial, physics).solved
+    simulation = Simulation(*trial, physics)
+    for step in simulation.run(MAX_STEPS):
+        if step > patience and not simulation.held:
+            break
+    return simulation.solved

@@ -37,9 +37,11 @@ def builtin_actor(rng: int) -> Actor:
     async def reply(episode: Episode) -> Reply:
         view, done = _view_in(episode), placements_in(episode)
         skills: dict[Placement, Offer] = {}
-        for offer in sorted(episode.start.offers, key=lambda e: -Evidence.read(e.recipe).promise):
+        for offer in sorted(episode.start.offers, key=_turn_of):
             placement = offered(offer, view)
             if placement is None and view is None:
+                if Evidence.read(offer.recipe).rehearsed and not offer.pinned:
+                    continue  # It was rehearsed as it stands, and the next ones cover this case.
                 break  # It may fit with a nudge, and that takes a look.
             if placement in done:
                 skills[placement] = offer
@@ -51,6 +53,11 @@ def builtin_actor(rng: int) -> Actor:
         return _search(view, _leads(episode, skills), done, dice(rng, episode))
 
     return reply
+
+
+def _turn_of(offer: Offer) -> tuple[bool, float]:
+    """What a person has pinned comes first, then the likeliest."""
+    return not offer.pinned, -Evidence.read(offer.recipe).priority
 
 
 def _leads(episode: Episode, skills: dict[Placement, Offer]) -> list[Lead]:
@@ -93,6 +100,8 @@ def _why_try(offer: Offer) -> str:
     evidence = Evidence.read(offer.recipe)
     if evidence.partial:
         record = ", a near miss in another scene"
+    elif evidence.rehearsed:
+        record = f", which won {evidence.won} of {evidence.tried} scenes in rehearsal"
     elif evidence.tried:
         record = f", which has won {evidence.won} of {evidence.tried} tries"
     else:

@@ -44,6 +44,12 @@ class Draft:
             if all(shot.positions.keys() == self.names for shot in evidence.shots)
         }
 
+    @property
+    def room(self) -> int:
+        """As many recipes as the Retriever gives, so that each gets tried."""
+        settings = self.lesson.settings
+        return max(min(settings.top_skills, settings.max_skills), 1)
+
     def titles(self, but: str = "") -> set[str]:
         return {skill.title for skill in self.bank.skills if skill.id != but}
 

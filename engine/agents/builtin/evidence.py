@@ -26,6 +26,15 @@ class Shot(Value):
         return Recipe(anchor=anchor, dx=round(dx, 3), dy=round(dy, 3), radius=radius, mirror=mirror)
 
 
+class Rehearsed(Value):
+    """The scenes that a recipe was rehearsed on, by episode, so that none is paid for twice."""
+
+    won: tuple[str, ...]
+    lost: tuple[str, ...]
+    adds: float = Field(ge=0, le=1)
+    """The share of them that it adds to the recipes before it."""
+
+
 class Evidence(Value):
     shots: tuple[Shot, ...] = ()
     """The one that the recipe came from, then its latest wins. Empty in another's recipe."""
@@ -33,7 +42,8 @@ class Evidence(Value):
     """It came from a near miss, and has yet to win."""
     tried: int = Field(default=0, ge=0)
     won: int = Field(default=0, ge=0)
-    """Both count later scenes only."""
+    """Both count later scenes only, or else those of its rehearsal."""
+    rehearsed: Rehearsed | None = None
 
     @classmethod
     def read(cls, recipe: Data) -> Self:
@@ -46,6 +56,11 @@ class Evidence(Value):
     def promise(self) -> float:
         """Its chance of winning the next scene, with the benefit of the doubt while it is new."""
         return (self.won + (0.2 if self.partial else 1)) / (self.tried + 3)
+
+    @property
+    def priority(self) -> float:
+        """The Actor tries the highest first."""
+        return self.rehearsed.adds if self.rehearsed else self.promise
 
 
 def recipe_in(recipe: Data | None) -> Recipe | None:

@@ -8,6 +8,7 @@ from engine.agents.builtin.draft import Draft
 from engine.agents.builtin.evidence import Evidence, Shot
 from engine.agents.builtin.frames import Frame, best_frame
 from engine.agents.builtin.mistakes import NEAR, mistake_edits
+from engine.agents.builtin.rehearsing import rehearse
 from engine.agents.builtin.search import offered
 from engine.agents.builtin.tries import placements_in, tries_in
 from engine.agents.builtin.view import View, apart
@@ -61,14 +62,19 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
     in_use = Counter((recipe.anchor, recipe.mirror) for recipe, _ in draft.own.values())
     frame = max(in_use, key=in_use.__getitem__, default=(view.first_guess, ""))
     if lesson.name == "mistakes":
-        for played in round:
-            _keep_near_miss(draft, played, frame)
+        if not lesson.settings.rehearse:
+            for played in round:
+                _keep_near_miss(draft, played, frame)
         return draft.edits + mistake_edits(lesson)
     wins = [(played, played.shot(played.winner)) for played in round if played.winner]
     earlier = [shot for _, each in draft.own.values() if not each.partial for shot in each.shots]
     frame = best_frame([*earlier, *(shot for _, shot in wins)], frame, view)
     for skill in lesson.bank.skills:
-        _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
+        if not (lesson.rehearsal and skill.id in draft.own):
+            _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
+    if lesson.rehearsal:
+        await rehearse(draft, lesson.rehearsal, frame)
+        return draft.edits
     for played, shot in wins:
         # A bank that is being built afresh no longer has the skill that won.
         kept = [at for id, at in played.skills_tried.items() if id in lesson.bank.entries]
@@ -100,6 +106,8 @@ def _review(draft: Draft, skill: Skill, tried: list[Played], frame: Frame) -> No
     else:
         return
     content = skill_content(recipe, evidence, draft.titles(but=skill.id))
+    if skill.rehearsed and recipe != draft.own[skill.id].recipe:
+        content = {**content, "rehearsed": None}  # That was another recipe's record.
     draft.make(Edit(op="refine", targets=(skill.id,), content=content, episodes=cited))
 
 
@@ -115,11 +123,10 @@ def _keep_near_miss(draft: Draft, played: Played, frame: Frame) -> None:
 
 def _admit(draft: Draft, played: Played, evidence: Evidence, frame: Frame) -> None:
     """Add a recipe if the Retriever can give one more, or in the place of a weaker one."""
-    [shot], settings = evidence.shots, draft.lesson.settings
-    recipe, own = shot.recipe(*frame), draft.own
+    [shot], own, room = evidence.shots, draft.own, draft.room
+    recipe = shot.recipe(*frame)
     if draft.has_twin(recipe):
         return
-    room = max(min(settings.top_skills, settings.max_skills), 1)
     weakest = None
     if len(own) >= (min(room, MOST_PARTIAL) if evidence.partial else room):
         judged = {id: e.promise for id, (_, e) in own.items() if e.partial or e.tried >= FAIR_TRIAL}

@@ -14,12 +14,15 @@ def skill_content(recipe: Recipe, evidence: Evidence, taken: Collection[str]) ->
     """`taken` holds the titles of the other skills."""
     origin = evidence.shots[0]
     x, y, radius = origin.placement
-    if not evidence.tried:
+    if evidence.rehearsed:
+        record = f"In rehearsal it won {evidence.won} of {evidence.tried} scenes."
+    elif not evidence.tried:
         record = "In this form it has yet to be tried in another scene."
     else:
         record = f"In other scenes it has won {evidence.won} of {evidence.tried} tries."
     start = "A near miss, not yet a win. Place" if evidence.partial else "Place"
     outcome = "came close" if evidence.partial else "won"
+    notes = evidence.model_dump(mode="json", exclude_none=True)
     return {
         "title": _title(recipe, evidence.partial, taken),
         "principle": f"{start} the ball {recipe.in_words()}. {record}",
@@ -27,7 +30,7 @@ def skill_content(recipe: Recipe, evidence: Evidence, taken: Collection[str]) ->
         if evidence.partial
         else "Early in an episode. If it comes close, vary it a little.",
         "example": f"({x:g}, {y:g}), radius {radius:g}, {outcome} in {origin.episode}.",
-        "recipe": recipe.model_dump() | {EVIDENCE: evidence.model_dump(mode="json")},
+        "recipe": recipe.model_dump() | {EVIDENCE: notes},
     }
 
 
