@@ -31,6 +31,8 @@ class MethodScore(Value):
     interval: tuple[float, float] | None
     """Student's t over the runs, 95%. One run has none."""
     mean_turns: float
+    rehearsal_rollouts: int
+    """The mean over its runs, with those that went into a given bank."""
     one_bank: bool
     """All began with the same given bank, so they speak for that bank only."""
     learning_curve: Curve
@@ -93,6 +95,7 @@ def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
         range=(min(rates), max(rates)),
         interval=Estimate.over_runs(counts).interval(lowest=0.0) if len(runs) > 1 else None,
         mean_turns=fmean(tally.mean_turns or 0 for tally in tallies),
+        rehearsal_rollouts=round(fmean(run.rehearsed for run in runs)),
         one_bank=all(run.bank and run.bank == runs[0].bank for run in runs),
         learning_curve=mean_curve(run.learning_curve for run in runs if part == "main"),
         solved_within=mean_curve(run.solved_within for run in runs if part == "main"),

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from engine.analysis.curves import Curve, learning_curve, solved_within
 from engine.analysis.intervals import wilson
 from engine.analysis.result_files import Played, read_results
-from engine.analysis.summary import Summary, summarise
+from engine.analysis.summary import SetApart, Summary, summarise
 from engine.errors import InputError
 from engine.runs.folder import SETTINGS_FILE, Run
 from engine.runs.settings import Settings
@@ -51,6 +51,11 @@ class Source(Tally):
     history_known: bool | None
     bank: str | None
     rollouts: int | None
+    rehearsal_rollouts: int | None
+    bank_rehearsal_rollouts: int | None
+    shift: str | None
+    set_apart: tuple[SetApart, ...] | None
+    search_rollouts: int | None
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
@@ -64,6 +69,11 @@ class Source(Tally):
     """The levels and seeds behind its first bank, if a transfer wrote that."""
     last_bank: str = Field(default="", exclude=True)
     """The fingerprint of the bank that it ended with, if that is of its own making."""
+
+    @property
+    def rehearsed(self) -> int:
+        """Every rollout of rehearsal behind its results, in this run or before it."""
+        return (self.rehearsal_rollouts or 0) + (self.bank_rehearsal_rollouts or 0)
 
     def part(self, name: Part) -> Tally | None:
         return self if name == "main" else self.test

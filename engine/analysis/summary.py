@@ -22,6 +22,16 @@ class Result(Value):
     assisted: bool = False
 
 
+class SetApart(Value):
+    """A scene that a shift has spoiled. It is in no score."""
+
+    seed: int
+    variant: int
+    reason: str
+    """trivial or unsolvable."""
+    solved: bool
+
+
 class Score(Value):
     episodes: int
     """Those that were won or lost. An error is neither."""
@@ -54,6 +64,12 @@ class Summary(Score):
     """Passes of the Evolver that gave no usable answer."""
     rollouts: int
     rehearsal_rollouts: int
+    bank_rehearsal_rollouts: int
+    """Those that had gone into the bank that it began with."""
+    shift: str
+    set_apart: tuple[SetApart, ...]
+    search_rollouts: int
+    """Spent on finding what to set apart. They are not among `rollouts`."""
     input_tokens: int
     cached_tokens: int
     output_tokens: int
@@ -95,7 +111,28 @@ def scored_episodes(state: RunState, test: bool = False) -> list[Episode]:
     """In the order of their seeds, whatever order they were played in."""
     seeds = state.settings.test_seeds if test else state.settings.seeds
     ids = (episode_id(state.settings.level, seed) for seed in seeds)
-    return [state.episodes[id] for id in ids if id in state.episodes]
+    begun = (state.episodes[id] for id in ids if id in state.episodes)
+    return [episode for episode in begun if _counts(state, episode)]
+
+
+def _counts(state: RunState, episode: Episode) -> bool:
+    if examined := state.examined.get(episode.id):
+        return examined.finding == "fair"
+    return not (state.settings.shift and episode.outcome in ("won", "lost"))
+
+
+def _set_apart(state: RunState) -> tuple[SetApart, ...]:
+    spoiled = (
+        SetApart(
+            seed=(episode := state.episodes[id]).start.seed,
+            variant=episode.start.variant,
+            reason=examined.finding,
+            solved=episode.outcome == "won",
+        )
+        for id, examined in state.examined.items()
+        if examined.finding != "fair"
+    )
+    return tuple(sorted(spoiled, key=lambda each: each.seed))
 
 
 def summarise(run: Run) -> Summary:
@@ -117,6 +154,10 @@ def summarise(run: Run) -> Summary:
         failed_passes=sum(bool(proposal.failure) for proposal in proposals),
         rollouts=state.rollouts,
         rehearsal_rollouts=state.rehearsal_rollouts,
+        bank_rehearsal_rollouts=first.rehearsal_rollouts,
+        shift=settings.shift,
+        set_apart=_set_apart(state),
+        search_rollouts=sum(each.rollouts for each in state.examined.values()),
         usage_by_episode={
             id: used for id, e in sorted(state.episodes.items()) if (used := e.usage).tokens
         },

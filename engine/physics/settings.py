@@ -18,6 +18,8 @@ class Physics:
     friction: float = 0.5
     restitution: float = 0.2
     density: float = 0.25
+    """Of the scene's objects. Only its ratio to the red ball's can change a rollout."""
+    red_density: float = 0.25
 
 
 PAPER_PHYSICS = Physics()

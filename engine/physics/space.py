@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pymunk
 
-from engine.physics.settings import Physics
+from engine.physics.settings import PAPER_PHYSICS, Physics
+from levels.placement import RED_BALL
 from levels.scene import INNER_WALL
 from levels.shapes import Ball, Basket, Polygon, Shape
 
@@ -46,10 +47,12 @@ class World:
         space.collision_bias = _OVERLAP_LEFT_AFTER_A_SECOND
         space.idle_speed_threshold = 0.01
         space.sleep_time_threshold = 0.5
+        wall_friction = _WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
         for name, wall in _WALLS.items():
-            self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), _WALL_FRICTION)
+            self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), wall_friction)
         for shape in objects:
-            body = _body_of(shape, physics.density)
+            density = physics.red_density if shape.name == RED_BALL else physics.density
+            body = _body_of(shape, density)
             space.add(body)
             if shape.dynamic:
                 self.bodies[shape.name] = body

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from engine.errors import LastingFault
 from engine.models.chat import ToolCall
+from engine.physics.fairness import examine
 from engine.runs.briefing import brief
 from engine.runs.episode import Episode
-from engine.runs.events import RunFinished, RunPaused
+from engine.runs.events import RunFinished, RunPaused, SceneExamined
 from engine.runs.evolving import evolve
 from engine.runs.folder import Run
 from engine.runs.jobs import Crew, EpisodeJob
@@ -44,8 +45,19 @@ class Runner:
 
     async def play(self, round: Round, seed: int) -> None:
         run, id = self.run, episode_id(self.run.settings.level, seed)
-        if id in run.state.episodes and run.state.episodes[id].end:
-            return
+        if not (id in run.state.episodes and run.state.episodes[id].end):
+            await self._play_out(round, seed, id)
+        if run.settings.shift and round.phase != "warmup" and id not in run.state.examined:
+            await self._examine(run.state.episodes[id])
+
+    async def _examine(self, episode: Episode) -> None:
+        if episode.outcome in ("won", "lost"):
+            puzzle = puzzle_for(self.run.settings, episode.start.seed)
+            finding, spent = await examine(puzzle.scene, puzzle.physics, episode.outcome == "won")
+            self.run.record(SceneExamined(episode=episode.id, finding=finding, rollouts=spent))
+
+    async def _play_out(self, round: Round, seed: int, id: str) -> None:
+        run = self.run
         task = puzzle_for(run.settings, seed)
         if id not in run.state.episodes:
             await self.steering.before_episode()

@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator, mo
 
 from engine.errors import InputError
 from engine.models.catalog import BUILTIN, ModelOptions, resolve
+from engine.physics.shift import canonical
 from engine.runs.methods import METHODS, Method
 from skills.documents import explain
 from skills.retrieval import Policy
@@ -31,6 +32,8 @@ class Settings(Policy):
     test_seeds: Seeds = ()
     """Played at the end, with the memory frozen."""
     variant: int = Field(default=0, ge=0)
+    shift: str = ""
+    """Factors on the laws of the world. Empty means the paper's."""
     turns: int = Field(default=25, ge=1, le=500)
     round_size: int = Field(default=3, ge=1)
     rng: int = 0
@@ -62,6 +65,11 @@ class Settings(Policy):
             advice = f"the nearest is {near[0]}" if near else f"choose from {', '.join(METHODS)}"
             raise ValueError(f"there is no method {name!r}; {advice}")
         return name
+
+    @field_validator("shift", mode="before")
+    @classmethod
+    def _canonical_shift(cls, given: object) -> str:
+        return canonical(given)
 
     @field_validator("model", "evolver")
     @classmethod
@@ -96,6 +104,11 @@ class Settings(Policy):
                 raise ValueError(f"{self.method} uses no bank; leave out {option}")
         if (self.rehearse or self.gate) and not self.evolves:
             raise ValueError("this run never evolves its bank; leave out --rehearse and --gate")
+        if self.shift and self.evolves:
+            raise ValueError(
+                "--shift tests what was learned without it, and this run learns a bank; "
+                "leave it out, then give it to `hexa-lab eval`"
+            )
         if max(chain(*sets.values())) >= GATE_SEEDS:
             raise ValueError(
                 f"seeds from {GATE_SEEDS} on are reserved for the gate; use lower ones"

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from engine.physics.shift import shifted
 from engine.runs.settings import Settings
 from engine.tools.puzzle import Puzzle
 from levels.catalog import find_level
@@ -9,7 +10,7 @@ from levels.catalog import find_level
 
 def puzzle_for(settings: Settings, seed: int) -> Puzzle:
     level = find_level(settings.level)
-    return Puzzle(level, level.scene(seed, settings.variant))
+    return Puzzle(level, level.scene(seed, settings.variant), shifted(settings.shift))
 
 
 def level_name(settings: Settings) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from engine.physics.records import Contact, Observation
-from engine.physics.settings import MAX_STEPS
+from engine.physics.settings import MAX_STEPS, Physics
 from engine.tools.tool import BadCall, ToolResult, Trial
 from engine.values import Data
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
@@ -23,6 +23,7 @@ StopStep = Annotated[int, Field(ge=1, le=MAX_STEPS, description=f"1 to {MAX_STEP
 @dataclass(frozen=True)
 class Bench:
     scene: Scene
+    physics: Physics
     earlier: Sequence[ToolResult]
 
     def observe(
@@ -33,7 +34,7 @@ class Bench:
         # pymunk loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe
 
-        return observe(self.scene, placement, stop_step, follow=follow)
+        return observe(self.scene, placement, stop_step, self.physics, follow)
 
 
 def reported(placement: Placement, seen: Observation, summary: str, data: Data) -> ToolResult:

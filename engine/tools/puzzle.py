@@ -16,7 +16,7 @@ from engine.tools.trying import finish, get_contact_log, simulate_action, simula
 from engine.values import Data
 from levels.level import Level
 from levels.placement import MAX_RADIUS, MIN_RADIUS, random_placement
-from levels.scene import GRAVITY, HALF_BOX, STEPS_PER_SECOND, Scene
+from levels.scene import HALF_BOX, STEPS_PER_SECOND, Scene
 
 _EVERY_LEVEL = (get_level_state, simulate_action, simulate_partial, get_contact_log, finish)
 _ON_REQUEST: dict[str, Tool] = {
@@ -35,7 +35,7 @@ class Puzzle:
         one, other = self.scene.goal
         return (
             f"A 2D physics puzzle in a closed box: x and y run from {-HALF_BOX:g} to {HALF_BOX:g}, "
-            f"y is up, gravity is {GRAVITY:g}. {self.level.description}\n"
+            f"y is up, gravity is {self.physics.gravity:g}. {self.level.description}\n"
             f"Your one action is to add a red ball (x, y, radius), at rest, before time starts. "
             f"Its radius is {MIN_RADIUS} to {MAX_RADIUS}; it must be wholly inside the box and "
             f"touch no object.\n"
@@ -48,7 +48,7 @@ class Puzzle:
         return tuple(spec_of(tool) for tool in self._functions())
 
     def call(self, call: ToolCall, earlier: Sequence[ToolResult]) -> ToolResult:
-        return run_tool(self._functions(), Bench(self.scene, earlier), call)
+        return run_tool(self._functions(), Bench(self.scene, self.physics, earlier), call)
 
     def features(self) -> dict[str, float]:
         return {

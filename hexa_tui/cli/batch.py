@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from engine.physics.pool import judge_all
+from engine.physics.settings import Physics
 from hexa_tui.cli.batch_file import ADDED, Row, read_batch
 from hexa_tui.cli.output import err, print_json, say
 from hexa_tui.render.csv_text import as_csv
@@ -15,7 +16,9 @@ from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 
 
-def simulate_batch(level: Level, path: Path, variant: int, jobs: int, as_json: bool) -> None:
+def simulate_batch(
+    level: Level, path: Path, variant: int, physics: Physics, jobs: int, as_json: bool
+) -> None:
     batch = read_batch(path, variant)
     scene_of = cache(level.scene)
 
@@ -31,7 +34,7 @@ def simulate_batch(level: Level, path: Path, variant: int, jobs: int, as_json: b
     trials = [trial_of(row) for row in batch.rows]
     legal = [trial for trial in trials if not isinstance(trial, str)]
     with err.status(f"Simulating {count(len(legal), 'placement')}"):
-        verdicts = judge_all(legal, jobs)
+        verdicts = judge_all(legal, jobs, physics)
 
     in_order = iter(verdicts)
     table: list[tuple[object, ...]] = []

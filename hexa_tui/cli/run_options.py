@@ -19,12 +19,14 @@ def _option(type: Any, panel: str, help: str, default: str = "", **more: Any) ->
 
 
 MODELS = "builtin, claude, claude-ID or ollama:NAME"
+SHIFT = "Factors on gravity, friction, restitution or density: gravity=1.2,friction=0.5."
 OPTIONS = {
     "method": _option(str, "Experiment", f"One of {', '.join(METHODS)}.", "hexa"),
     "seeds": _option(str, "Experiment", "The seeds to score: ranges and lists.", "6-55"),
     "warmup": _option(str, "Experiment", "The seeds that make the first bank.", "1-5"),
     "test_seeds": _option(str, "Experiment", "Seeds to play at the end, frozen.", "none"),
     "variant": _option(int, "Experiment", "Another scene for each seed.", "0"),
+    "shift": _option(list[str], "Experiment", f"{SHIFT} Not while learning.", metavar="LAW=FACTOR"),
     "turns": _option(int, "Experiment", "Turns in an episode.", "25"),
     "round_size": _option(int, "Experiment", "Episodes between evolutions.", "3"),
     "rng": _option(int, "Experiment", "The built-in agent's randomness.", "0"),
@@ -54,6 +56,7 @@ OF_A_MODEL = ("model", "window", "reply_tokens", "think", "max_cost", "max_token
 WHEN_FROZEN = (
     *("seeds", "variant", "turns", "rng", "reward", "mistakes", "top_skills", "top_mistakes"),
     *("recipes", "retriever", "memory_tokens"),
+    "shift",
     *OF_A_MODEL,
     "jobs",
 )

@@ -5,21 +5,23 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
-from rich.segment import Segments
 from rich.table import Table
 from typer import Option
 
 from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
 from engine.errors import InputError
+from engine.physics.shift import canonical, shifted
 from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed, Variant
 from hexa_tui.cli.output import out, print_json
+from hexa_tui.cli.pictures import fitted, identity, title
+from hexa_tui.cli.run_options import SHIFT
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
 from levels.errors import LevelError
 from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 
-_FEWEST_ROWS, _MOST_ROWS = 20, 41
+Shift = Annotated[list[str] | None, Option(metavar="LAW=FACTOR", help=SHIFT)]
 
 
 def levels(as_json: AsJson = False) -> None:
@@ -66,10 +68,10 @@ def show(
     scene = find_level(level).scene(seed, variant)
     if as_json:
         objects = {shape.name: {"kind": shape.kind, **asdict(shape)} for shape in scene.objects}
-        print_json({**_identity(scene), "goal": scene.goal, "objects": objects})
+        print_json({**identity(scene), "goal": scene.goal, "objects": objects})
         return
-    out.print(_title(scene), style="bold", soft_wrap=True)
-    _print_picture(Picture(scene.objects, names=names), glyphs)
+    out.print(title(scene), style="bold", soft_wrap=True)
+    out.print(fitted(Picture(scene.objects, names=names), glyphs))
     out.print(one_line(f"Goal: {' touches '.join(scene.goal)} for 3 s."), soft_wrap=True)
 
 
@@ -95,15 +97,16 @@ def simulate(
     jobs: Annotated[
         int | None, Option(min=1, help="Processes for --batch.", show_default="one a core")
     ] = None,
+    shift: Shift = None,
     glyphs: GlyphsOption = Glyphs.BRAILLE,
     as_json: AsJson = False,
 ) -> None:
     """Place the red ball and see what happens: once, or for each row of a file."""
     from levels.catalog import find_level
 
-    found = find_level(level)
+    found, factors = find_level(level), canonical(shift or "")
     if at and not batch:
-        _simulate_one(found.scene(seed or 0, variant), Placement(*at), glyphs, as_json)
+        _simulate_one(found.scene(seed or 0, variant), Placement(*at), factors, glyphs, as_json)
     elif at or not batch:
         raise InputError("Give either --at X Y R for one rollout, or --batch FILE.csv for many.")
     elif seed is not None:
@@ -112,45 +115,25 @@ def simulate(
         from hexa_tui.cli.batch import simulate_batch
 
         cores = os.cpu_count() or 1
-        simulate_batch(found, batch, variant, min(jobs or cores, cores), as_json)
+        simulate_batch(found, batch, variant, shifted(factors), min(jobs or cores, cores), as_json)
 
 
-def _simulate_one(scene: Scene, placement: Placement, glyphs: Glyphs, as_json: bool) -> None:
+def _simulate_one(
+    scene: Scene, placement: Placement, shift: str, glyphs: Glyphs, as_json: bool
+) -> None:
     if problem := why_illegal(scene, placement):
         raise LevelError(problem)
     from hexa_tui.render.replay import Replay
 
-    replay = Replay.of(scene, placement)
+    replay = Replay.of(scene, placement, physics=shifted(shift))
     solved, steps = replay.film.solved, replay.film.steps
     if as_json:
-        print_json({**_identity(scene), **placement._asdict(), "solved": solved, "steps": steps})
+        print_json(
+            {**identity(scene, shift), **placement._asdict(), "solved": solved, "steps": steps}
+        )
         return
     if out.is_terminal:
-        out.print(_title(scene), style="bold", soft_wrap=True)
-        _print_picture(replace(replay.picture_at(steps), names=True), glyphs)
+        out.print(title(scene, shift), style="bold", soft_wrap=True)
+        out.print(fitted(replace(replay.picture_at(steps), names=True), glyphs))
     outcome = "Solved" if solved else "Not solved"
     out.print(f"{outcome} after {steps:,} steps.", style="bold")
-
-
-def _identity(scene: Scene) -> dict[str, object]:
-    return {"level": scene.level, "seed": scene.seed, "variant": scene.variant}
-
-
-def _title(scene: Scene) -> str:
-    return one_line(f"{scene.level}, seed {scene.seed}, variant {scene.variant}")
-
-
-def _print_picture(picture: Picture, glyphs: Glyphs) -> None:
-    """As large as leaves room on the screen for a title, a last line and the prompt."""
-    from hexa_tui.render.palette import Palette
-    from hexa_tui.render.scene import draw
-    from hexa_tui.render.viewport import TICK_COLUMNS, Viewport
-
-    height = min(max(out.height - 4, _FEWEST_ROWS), _MOST_ROWS)
-    view = Viewport.fit(out.width, height, ticks=True)
-    if out.options.ascii_only:
-        glyphs = Glyphs.ASCII
-    width, height = view.columns + TICK_COLUMNS, view.rows + 1
-    for line in draw(replace(picture, ticks=True), width, height, glyphs, Palette()):
-        out.print(Segments(line))
-        out.line()

@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
+from engine.maps.wins import WinMap
 from levels.placement import Placement
 from levels.shapes import Point, Shape
+
+if TYPE_CHECKING:
+    from engine.maps.marks import Mark
 
 
 class Glyphs(StrEnum):
@@ -20,6 +25,12 @@ class Trail:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    wins: WinMap
+    marks: tuple["Mark", ...]
+
+
+@dataclass(frozen=True)
 class Picture:
     shapes: tuple[Shape, ...] = ()
     trails: tuple[Trail, ...] = ()
@@ -27,3 +38,4 @@ class Picture:
     """Earlier tries, drawn as faint rings."""
     names: bool = False
     ticks: bool = False
+    overlay: Overlay | None = None

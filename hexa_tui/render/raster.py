@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from engine.maps.wins import Cell, WinMap
+from hexa_tui.render.overlay import SIGNS, WIN
 from hexa_tui.render.palette import Ink
 from hexa_tui.render.picture import Picture
 from levels.placement import RED_BALL
@@ -35,6 +37,9 @@ def rasterise(picture: Picture, across: int, down: int, walls: bool) -> Raster:
     marks = [Ink("black"), Ink("wall"), Ink("earlier")]
     marks += [Ink(trail.color, faint=True) for trail in picture.trails]
     dots = np.zeros((down, across), np.int32)
+    if picture.overlay:
+        _draw_map(dots, picture.overlay.wins, len(marks))
+        marks += [WIN, *(ink for _, ink in SIGNS.values())]
     if walls:
         dots[[0, -1], :] = dots[:, [0, -1]] = _WALL
     _draw_dotted(dots, picture)
@@ -44,6 +49,16 @@ def rasterise(picture: Picture, across: int, down: int, walls: bool) -> Raster:
         if isinstance(shape, Ball):
             _draw_ball(dots, shape, number)
     return Raster(dots, (*marks, *(Ink(shape.color) for shape in picture.shapes)), len(marks))
+
+
+def _draw_map(dots: Dots, wins: WinMap, number: int) -> None:
+    """Solid where a ball wins, and one faint dot to a cell where none may go."""
+    down, across = dots.shape
+    cells = wins.sampled(across, down)
+    dots_down = 4 * down // across
+    stipple = np.s_[dots_down // 2 - 1 :: dots_down, ::2]
+    dots[stipple][cells[stipple] == Cell.ILLEGAL] = _WALL
+    dots[cells == Cell.WON] = number
 
 
 def _draw_slabs(dots: Dots, shapes: list[tuple[int, Bar | Basket]]) -> None:

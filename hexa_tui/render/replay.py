@@ -5,7 +5,7 @@ from typing import Self
 
 from engine.physics.records import Film
 from engine.physics.rollout import observe
-from engine.physics.settings import MAX_STEPS
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from hexa_tui.render.picture import Picture, Trail
 from levels.placement import Placement
 from levels.scene import Scene
@@ -25,9 +25,10 @@ class Replay:
         placement: Placement,
         earlier: tuple[Placement, ...] = (),
         stop_step: int = MAX_STEPS,
+        physics: Physics = PAPER_PHYSICS,
     ) -> Self:
         """Run the rollout. Where the ball started stays in view, as one more faint ring."""
-        filmed = observe(scene, placement, stop_step).film
+        filmed = observe(scene, placement, stop_step, physics).film
         traced = scene[scene.goal[0]]
         trail = Trail(traced.color, tuple(filmed.path(traced.name)))
         return cls(filmed, trail, (*earlier, placement))

@@ -23,6 +23,7 @@ _OF_SCORE = ("episodes", "solved", "errors", "attempted", "assisted", "solve_rat
 _OF_WHOLE_RUN = (
     *("finished", "curated", "history_known"),
     *("rollouts", "input_tokens", "output_tokens", "cost_usd"),
+    *("rehearsal_rollouts", "bank_rehearsal_rollouts", "search_rollouts"),
 )
 
 
@@ -49,7 +50,16 @@ def _csv(report: Report) -> str:
     keys = dict.fromkeys(key for run in report.runs for key in run.settings or ())
     settings = [key for key in keys if key not in _OF_RUN]
     rows: list[Sequence[object]] = [
-        (*_OF_RUN, "part", *_OF_SCORE, "interval_low", "interval_high", *_OF_WHOLE_RUN, *settings)
+        (
+            *_OF_RUN,
+            "part",
+            *_OF_SCORE,
+            "interval_low",
+            "interval_high",
+            *_OF_WHOLE_RUN,
+            "set_apart",
+            *settings,
+        )
     ]
     for run in report.runs:
         for part in PARTS:
@@ -62,6 +72,7 @@ def _csv(report: Report) -> str:
                         *tally.interval,
                         # Once a run, so that a column's sum is right.
                         *(getattr(run, key) if part == "main" else None for key in _OF_WHOLE_RUN),
+                        len(run.set_apart or ()) if run.shift and part == "main" else None,
                         *((run.settings or {}).get(key) for key in settings),
                     ]
                 )

@@ -12,7 +12,7 @@ from hexa_tui.render import report_words as words
 from hexa_tui.render.report_pairs import method_pairs, run_pairs
 from hexa_tui.render.report_sections import MOST_ROWS, ON_TEST, Chart, Section
 from hexa_tui.render.report_words import UNKNOWN, span
-from hexa_tui.render.results import agent_name, dollars
+from hexa_tui.render.results import agent_name, apart_text, dollars
 from hexa_tui.render.text import count
 
 MOST_LINES = 8
@@ -27,6 +27,7 @@ def outline(report: Report) -> list[Section]:
     sections = [
         *([_methods(report)] if len(report.runs) > 1 and report.methods else []),
         *_runs(report, names),
+        _shifts(report, names),
         Section("Read with care", notes=caveats),
         method_pairs(report),
         run_pairs(report, names),
@@ -62,7 +63,8 @@ def _methods(report: Report) -> Section:
         for version in sorted(physics):
             ids = [each.id for each in report.methods if each.settings["physics"] == version]
             notes.append(f"Under physics version {version}: {', '.join(ids)}.")
-    return Section("Methods", table, notes)
+    rehearsed = [each.rehearsal_rollouts for each in report.methods]
+    return Section("Methods", _with_rehearsal(table, rehearsed), notes)
 
 
 def _runs(report: Report, names: dict[str, str]) -> list[Section]:
@@ -111,7 +113,27 @@ def _scores(runs: Sequence[Source], names: dict[str, str]) -> list[Sequence[str]
                         f"{tally.mean_turns:.1f}" if tally.episodes else UNKNOWN,
                     )
                 )
-    return table
+    rehearsed = [run.rehearsed for run in runs for part in PARTS if run.part(part)]
+    return _with_rehearsal(table, rehearsed)
+
+
+def _with_rehearsal(table: Sequence[Sequence[str]], rollouts: Sequence[int]) -> list[Sequence[str]]:
+    """The paper had no such budget, so it stands beside any result that drew on one."""
+    if not any(rollouts):
+        return list(table)
+    column = ["Rehearsal", *(f"{each:,}" for each in rollouts)]
+    return [(*row, cell) for row, cell in zip(table, column, strict=True)]
+
+
+def _shifts(report: Report, names: dict[str, str]) -> Section:
+    notes = [
+        f"{names[run.run]}, under {run.shift}: "
+        + (f"not scored are {apart_text(run.set_apart)}" if run.set_apart else "none set apart")
+        + f". The search took {count(run.search_rollouts or 0, 'rollout')}."
+        for run in report.runs
+        if run.shift and (run.set_apart or len(report.runs) <= MOST_ROWS)
+    ]
+    return Section("Shifted scenes", notes=notes)
 
 
 def _tokens(run: Source) -> int:

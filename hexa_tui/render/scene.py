@@ -10,6 +10,7 @@ from rich.style import Style
 from hexa_tui.render.cells import Cells, pack
 from hexa_tui.render.glyphs import alphabet_of
 from hexa_tui.render.labels import write_names
+from hexa_tui.render.overlay import write_marks
 from hexa_tui.render.palette import Ink, Palette, style_of
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.raster import rasterise
@@ -31,6 +32,8 @@ def draw(picture: Picture, width: int, height: int, glyphs: Glyphs, palette: Pal
     cells = pack(raster, alphabet)
     if picture.names:
         write_names(cells, picture.shapes, raster.first_shape)
+    if picture.overlay:
+        write_marks(cells, picture.overlay.marks, raster.inks)
 
     tick_style = style_of(Ink("gray"), palette, inside=False)
     ticks = _ticks(view) if picture.ticks else ()

@@ -18,6 +18,8 @@ from hexa_tui.widgets.player import Player
 
 _MARKS = {
     "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",
+    "~": "An episode that is not scored: the shift made its scene trivial or unsolvable",
+    "x W R": "On the map: a lost try, a winning try, a recipe",
     "◆ ◇": "In the strip: an evolution, done or to come",
     "▸ ◆ ○": "An entry: in this episode's prompt, pinned, muted",
 }

@@ -10,6 +10,7 @@ from engine.models.catalog import BUILTIN
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.values import Data
+from hexa_tui.expected import EXPECTED
 from hexa_tui.render.prompts import request_text
 from hexa_tui.screens.dialogs import Ask, Confirm, Reader
 from hexa_tui.screens.go_on import GoOn
@@ -34,6 +35,9 @@ class RunScreen(Screen[None]):
         Binding("right_square_bracket", "browse(1)", "The episode after", show=False),
         Binding("z", "follow", "Follow the run again", show=False),
         Binding("i", "prompt", "The exact prompt of the selected turn or pass", show=False),
+        Binding("w", "toggle_map", "The map of winning placements, on or off", show=False),
+        Binding("less_than_sign", "map_radius(-1)", "The map for a smaller ball", show=False),
+        Binding("greater_than_sign", "map_radius(1)", "The map for a larger ball", show=False),
         Binding("1", "pane('scene')", "Go to the scene", show=False),
         Binding("2", "pane('actor')", "Go to the Actor", show=False),
         Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
@@ -113,6 +117,15 @@ class RunScreen(Screen[None]):
 
     def action_follow(self) -> None:
         self.view.choose(None)
+
+    def action_toggle_map(self) -> None:
+        try:
+            self.view.stage.toggle_map()
+        except EXPECTED as error:
+            self.notify(str(error), severity="error")
+
+    def action_map_radius(self, notches: int) -> None:
+        self.view.stage.change_radius(notches)
 
     def action_pane(self, name: str) -> None:
         if name == "scene":

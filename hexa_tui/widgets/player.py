@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.reactive import var
 from textual.widget import Widget
 
-from engine.physics.settings import MAX_STEPS
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.timeline import STEPS_PER_SECOND, Timeline
 from hexa_tui.widgets.scene_view import SceneView
@@ -49,6 +49,7 @@ class Player(Widget, can_focus=True):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.view, self.bar = SceneView(), TransportBar()
+        self.physics = PAPER_PHYSICS
         self._replay: Replay | None = None
         self._timeline = Timeline.real_time(0)
         self._clock = self._last_tick = 0.0
@@ -86,7 +87,8 @@ class Player(Widget, can_focus=True):
         self._report(step=0, steps=None, note=note)
         if placement is not None:
             self._played_out = asyncio.Event()
-            self._load(partial(_replay_of, scene, placement, tuple(earlier), stop_step), brief)
+            rollout = scene, placement, tuple(earlier), stop_step, self.physics
+            self._load(partial(_replay_of, *rollout), brief)
 
     @property
     def is_busy(self) -> bool:

@@ -14,10 +14,10 @@ from engine.runs.live import LiveRun
 from hexa_tui.expected import EXPECTED
 from hexa_tui.widgets.actor_pane import ActorPane
 from hexa_tui.widgets.bank_editor import BankEditor
+from hexa_tui.widgets.mapped_stage import MappedStage
 from hexa_tui.widgets.progress import ProgressRow
 from hexa_tui.widgets.rows import spoken
 from hexa_tui.widgets.seed_strip import SeedStrip, Subject
-from hexa_tui.widgets.stage import Stage
 from hexa_tui.widgets.status_bar import Notice, StatusBar
 
 _BEAT = 0.25
@@ -28,7 +28,7 @@ class RunView(Vertical):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.live = LiveRun(run, self._pace)
-        self.stage, self.actor = Stage(run, id="scene"), ActorPane()
+        self.stage, self.actor = MappedStage(run, id="scene"), ActorPane()
         self.skills, self.progress = BankEditor(self.live), ProgressRow(run.state)
         self.flat_out = False
         self.chosen: Subject | None = None

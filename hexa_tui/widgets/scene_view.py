@@ -11,7 +11,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from hexa_tui.render.palette import Palette
-from hexa_tui.render.picture import Glyphs, Picture
+from hexa_tui.render.picture import Glyphs, Overlay, Picture
 from hexa_tui.render.viewport import Viewport
 from levels.shapes import Point
 
@@ -29,6 +29,7 @@ class SceneView(Widget):
     ALLOW_SELECT = False
 
     picture: reactive[Picture | None] = reactive(None)
+    overlay: reactive[Overlay | None] = reactive(None)
     glyphs = reactive(Glyphs.BRAILLE)
     labels = reactive(False)
     """Whether to show names and coordinates."""
@@ -48,11 +49,11 @@ class SceneView(Widget):
         notches: int
         """Positive is up."""
 
-    _drawn_from: tuple[Picture | None, Size, Glyphs, bool, Palette] | None = None
+    _drawn_from: tuple[Picture | None, Overlay | None, Size, Glyphs, bool, Palette] | None = None
     _strips: tuple[Strip, ...] = ()
 
     def render_line(self, y: int) -> Strip:
-        inputs = self.picture, self.size, self.glyphs, self.labels, self._palette()
+        inputs = self.picture, self.overlay, self.size, self.glyphs, self.labels, self._palette()
         if inputs != self._drawn_from:
             self._drawn_from, self._strips = inputs, self._draw()
         if y < len(self._strips):
@@ -66,6 +67,8 @@ class SceneView(Widget):
 
         # Without colour, only its name tells one ball from another.
         picture = replace(self.picture, names=self.labels or self.app.no_color, ticks=self.labels)
+        if self.overlay:  # Its marks stand for the earlier tries.
+            picture = replace(picture, overlay=self.overlay, earlier=())
         width, height = self.size
         lines = draw(picture, width, height, self.glyphs, self._palette())
         return tuple(Strip(line, width) for line in lines)

@@ -81,4 +81,7 @@ class SeedStrip(Widget):
         if isinstance(subject, Episode):
             mark, style = _MARKS[subject.outcome]
             style += " underline" * subject.assisted
+            examined = self._state.examined.get(subject.id)
+            if examined and examined.finding != "fair":
+                mark, style = "~", "$foreground 60%"
         return mark, f"{style} reverse" if subject is self._selected else style

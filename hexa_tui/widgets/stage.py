@@ -1,5 +1,6 @@
 """A player that shows the turns of an episode."""
 
+from engine.physics.shift import shifted
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.runs.tasks import puzzle_for
@@ -19,17 +20,18 @@ class Stage(Player):
     def __init__(self, run: Run, label: str = "Scene", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.run, self.label = run, label
-        self.border_title = label
+        self.physics = shifted(run.settings.shift)
+        self.border_title = self.heading = label
         self.add_class("pane")
-        if not run.has_our_physics:
-            self.border_subtitle = "recorded under other physics: a replay may differ"
+        differs = "recorded under other physics: a replay may differ"
+        self.border_subtitle = self.warning = None if run.has_our_physics else differs
 
     def show_turn(
         self, episode: Episode, number: int, brief: bool = False, still: bool = False
     ) -> None:
         """That turn's rollout, if it had one, among the tries before it."""
         scene = puzzle_for(self.run.settings, episode.start.seed).scene
-        self.border_title = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
+        self.border_title = self.heading = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
         result = episode.turns[number - 1].result if number else None
         earlier = tries_of(episode, number + still)
         if result and result.trial and not still:

@@ -1,0 +1,1 @@
+"""Scenes and maps as Pillow images."""

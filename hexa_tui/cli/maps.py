@@ -1,0 +1,174 @@
+"""The command that draws where the winning placements are."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich.console import Group
+from rich.text import Text
+from typer import Option
+
+from engine.errors import InputError
+from engine.maps.wins import RESOLUTION, Cell, WinMap
+from engine.physics.shift import canonical, shifted
+from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed
+from hexa_tui.cli.output import claim, err, out, print_json, say
+from hexa_tui.cli.pictures import fitted, identity, printable, title
+from hexa_tui.cli.world import Shift
+from hexa_tui.render.picture import Glyphs, Overlay, Picture
+from levels.placement import MAX_RADIUS, MIN_RADIUS
+from levels.scene import Scene
+
+if TYPE_CHECKING:
+    from engine.maps.marks import Mark
+
+_LETTERS: dict[int, str] = {Cell.ILLEGAL: "-", Cell.LOST: ".", Cell.WON: "#"}
+
+
+@dataclass(frozen=True)
+class _Subject:
+    scene: Scene
+    shift: str
+    marks: tuple["Mark", ...]
+
+
+def map_wins(
+    level: LevelName,
+    seed: Seed = 0,
+    variant: Annotated[
+        int | None, Option(help="Another scene for the seed.", show_default="the run's, or 0")
+    ] = None,
+    radius: Annotated[
+        float | None,
+        Option(help="The red ball's.", show_default="the last try's, a recipe's, or one that wins"),
+    ] = None,
+    resolution: Annotated[int, Option(min=4, max=256, help="Points along a side.")] = RESOLUTION,
+    shift: Shift = None,
+    bank: Annotated[
+        Path | None, Option("--bank", metavar="BANK", help="Mark this bank's recipes.")
+    ] = None,
+    run: Annotated[
+        Path | None,
+        Option("--run", metavar="RUN", help="Mark this run's tries, and take its bank and shift."),
+    ] = None,
+    png: Annotated[Path | None, Option(metavar="FILE", help="Also write an image.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Cores to use.", show_default="all")] = None,
+    glyphs: GlyphsOption = Glyphs.BRAILLE,
+    as_json: AsJson = False,
+) -> None:
+    """Draw where a ball of one radius wins. No agent ever sees this."""
+    if radius is not None and not MIN_RADIUS <= radius <= MAX_RADIUS:
+        raise InputError(f"The radius {radius} is out of range: use {MIN_RADIUS} to {MAX_RADIUS}.")
+    subject = _subject(level, seed, variant, shift, bank, run)
+    if png:
+        if png.suffix.lower() != ".png":
+            raise InputError(f"{png} would hold a PNG image: end its name in .png.")
+        claim(png)
+    wins = asyncio.run(_computed(subject, radius, resolution, jobs, None if as_json else glyphs))
+    if as_json:
+        print_json(_data(subject, wins))
+    else:
+        out.print(_figure(subject, wins, glyphs))
+    if not wins.won:
+        say("No point of this grid wins. Try another --radius, or a higher --resolution.")
+    if png:
+        from engine.drawing.maps import map_image
+
+        image = map_image(subject.scene, wins, subject.marks, title(subject.scene, subject.shift))
+        with png.open("xb") as file:
+            image.save(file, "PNG")
+        say(f"Wrote {png}.")
+
+
+def _subject(
+    level: str,
+    seed: int,
+    variant: int | None,
+    shift: list[str] | None,
+    bank: Path | None,
+    run: Path | None,
+) -> _Subject:
+    from engine.maps.marks import recipes_in, tries_in
+    from engine.runs.folder import Run, open_bank
+    from engine.runs.schedule import episode_id
+    from levels.catalog import find_level
+
+    found, tries, usual_shift = find_level(level), [], ""
+    recipes = open_bank(bank) if bank else None
+    if run:
+        opened = Run(run)
+        episode = opened.state.episodes.get(episode_id(found.name, seed))
+        if not episode or variant not in (None, episode.start.variant):
+            raise InputError(
+                f"{run} has not played that scene. Give a seed that it has played of "
+                f"{opened.settings.level}, variant {opened.settings.variant}."
+            )
+        variant, usual_shift = episode.start.variant, opened.settings.shift
+        tries, recipes = tries_in(episode), recipes or opened.bank()
+    scene = found.scene(seed, variant or 0)
+    placed = recipes_in(recipes, scene) if recipes else []
+    if bank and not placed:
+        say(f"{bank} has no recipe that is legal in this scene.")
+    # The first mark gives the default radius.
+    return _Subject(scene, canonical(shift or usual_shift), (*reversed(tries), *placed))
+
+
+async def _computed(
+    subject: _Subject,
+    radius: float | None,
+    resolution: int,
+    jobs: int | None,
+    glyphs: Glyphs | None,
+) -> WinMap:
+    """Given glyphs and a terminal, it is drawn as it grows."""
+    from rich.live import Live
+
+    from engine.maps.survey import promising_radius, survey
+
+    scene, physics = subject.scene, shifted(subject.shift)
+    radius = radius or next((mark.placement.radius for mark in subject.marks), None)
+    if radius is None:
+        with err.status("Choosing a radius"):
+            radius = await promising_radius(scene, physics, jobs)
+    if not (glyphs and out.is_terminal):
+        with err.status("Mapping"):
+            return await survey(scene, physics, radius, resolution, jobs)
+    latest = [WinMap(radius, resolution, bytes(resolution**2))]
+
+    def show(so_far: WinMap) -> None:
+        latest[0] = so_far
+
+    with Live(
+        console=out, transient=True, get_renderable=lambda: _figure(subject, latest[0], glyphs)
+    ):
+        return await survey(scene, physics, radius, resolution, jobs, show)
+
+
+def _figure(subject: _Subject, wins: WinMap, glyphs: Glyphs) -> Group:
+    from hexa_tui.render.overlay import legend
+
+    picture = Picture(subject.scene.objects, overlay=Overlay(wins, subject.marks))
+    standing = wins.in_words() if wins.progress == 1 else f"{int(100 * wins.progress)}% done"
+    return Group(
+        Text(title(subject.scene, subject.shift), "bold"),
+        fitted(picture, glyphs, other_lines=3),
+        legend(subject.marks, printable(glyphs)),
+        Text(f"Radius {wins.radius:g}: {standing}."),
+    )
+
+
+def _data(subject: _Subject, wins: WinMap) -> dict[str, object]:
+    letters, side = "".join(_LETTERS[cell] for cell in wins.cells), wins.resolution
+    return identity(subject.scene, subject.shift) | {
+        "radius": wins.radius,
+        "resolution": side,
+        "legal": wins.legal,
+        "won": wins.won,
+        "wins": [wins.placement(at)[:2] for at, cell in enumerate(wins.cells) if cell == Cell.WON],
+        "grid": [letters[first : first + side] for first in range(0, len(letters), side)],
+        "marks": [
+            {"kind": mark.kind, "source": mark.source, **mark.placement._asdict()}
+            for mark in subject.marks
+        ],
+    }
