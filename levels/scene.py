@@ -17,6 +17,8 @@ class Scene:
     variant: int
     objects: tuple[Shape, ...]
     goal: tuple[str, str]
+    gravity: float = GRAVITY
+    """For measurements that work out a fall. A rollout takes it from its physics."""
 
     def __getitem__(self, name: str) -> Shape:
         return {shape.name: shape for shape in self.objects}[name]

@@ -1,5 +1,6 @@
 """The tools that read a scene without running it."""
 
+from dataclasses import replace
 from functools import cache
 
 from engine.tools.bench import Bench, rounded
@@ -30,7 +31,8 @@ def measuring(measurement: Measurement) -> Tool:
     """A level's measurement as a tool, under its own name and docstring."""
 
     def tool(bench: Bench) -> ToolResult:
-        return ToolResult(summary="Measured the scene.", data=rounded(measurement(bench.scene)))
+        measured = measurement(replace(bench.scene, gravity=bench.physics.gravity))
+        return ToolResult(summary="Measured the scene.", data=rounded(measured))
 
     tool.__name__, tool.__doc__ = measurement.__name__, measurement.__doc__
     return tool

@@ -10,7 +10,7 @@ import math
 from levels.building import ball, basket, draws, ramp, shelf
 from levels.geometry import bounds
 from levels.level import Level
-from levels.scene import GRAVITY, STEPS_PER_SECOND, Scene
+from levels.scene import STEPS_PER_SECOND, Scene
 from levels.shapes import Shape
 
 _HOLE_SHIFT = 0.21734375  # The most that still lets the basket through.
@@ -40,13 +40,13 @@ def compute_intercept_setup(scene: Scene) -> dict[str, object]:
         "bars_top": left.top,
         "hole_is_to_the": "right" if x < left.right else "left",
         "distance_to_hole": max(left.right - x, x - right.left),
-        "basket_enters_at_step": _steps_to_fall(falling.bottom - left.top),
-        "basket_leaves_at_step": _steps_to_fall(falling.top - left.bottom),
+        "basket_enters_at_step": _steps_to_fall(scene, falling.bottom - left.top),
+        "basket_leaves_at_step": _steps_to_fall(scene, falling.top - left.bottom),
     }
 
 
-def _steps_to_fall(height: float) -> int:
-    return round(math.sqrt(2 * height / GRAVITY) * STEPS_PER_SECOND)
+def _steps_to_fall(scene: Scene, height: float) -> int:
+    return round(math.sqrt(2 * height / scene.gravity) * STEPS_PER_SECOND)
 
 
 LEVEL = Level(

@@ -45,7 +45,7 @@ def builtin_actor(rng: int) -> Actor:
                 break  # It may fit with a nudge, and that takes a look.
             if placement in done:
                 skills[placement] = offer
-            elif placement:
+            elif placement and not _was_refused(placement, episode):
                 return _trying(placement, _why_try(offer))
         if view is None:
             text = "Looking at the scene, to see what moves and where a ball fits."
@@ -53,6 +53,11 @@ def builtin_actor(rng: int) -> Actor:
         return _search(view, _leads(episode, skills), done, dice(rng, episode))
 
     return reply
+
+
+def _was_refused(placement: Placement, episode: Episode) -> bool:
+    """Asked of one that was not simulated: if it was called for, it is not legal here."""
+    return any(turn.call and turn.call.arguments == placement._asdict() for turn in episode.turns)
 
 
 def _turn_of(offer: Offer) -> tuple[bool, float]:

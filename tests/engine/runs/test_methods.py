@@ -160,3 +160,12 @@ def test_test_seeds_and_eval_play_the_same_frozen_bank(tmp_path):
         hexa_lab("run", "down_to_earth", "--test-seeds", "55-60"),
     ):
         assert refused.code == 2 and "eeds" in refused.err
+
+
+def test_the_built_in_agent_tries_a_recalled_placement_once_even_if_it_is_not_legal(tmp_path):
+    settings = {"level": "cliffhanger", "warmup": "1-5", "seeds": "6-11", "turns": 12}
+    episodes = played(tmp_path / "run", method="episodic", **settings).state.episodes.values()
+    assert any(result.is_error for episode in episodes for result in episode.results)
+    for episode in episodes:
+        calls = [str(turn.call) for turn in episode.turns]
+        assert len(calls) == len(set(calls))

@@ -1,9 +1,11 @@
 import pytest
 
 from engine.analysis.summary import summarise
+from engine.models.chat import ToolCall
 from engine.physics import fairness
 from engine.physics.rollout import judge
 from engine.physics.shift import shifted
+from engine.runs.settings import Settings
 from engine.runs.tasks import puzzle_for
 from levels.placement import Placement
 from skills.bank import Bank
@@ -71,3 +73,12 @@ def test_simulate_follows_the_shift(tmp_path):
     assert usual["solved"] and not heavy["solved"]
     batch = hexa_lab("simulate", "catapult", "--batch", file, "--shift", "density=10", "--json")
     assert batch.json[0]["steps"] == heavy["steps"] != usual["steps"]
+
+
+def test_a_measured_fall_follows_the_gravity():
+    def steps(shift):
+        puzzle = puzzle_for(Settings(level="falling_into_place", method="react", shift=shift), 6)
+        data = puzzle.call(ToolCall(name="compute_intercept_setup"), ()).data
+        return max(value for name, value in data.items() if "step" in name)
+
+    assert steps("gravity=4") == pytest.approx(steps("") / 2, abs=1)
