@@ -2,7 +2,7 @@
 
 from engine.agents.builtin.challengers import shot_in, shots_of
 from engine.agents.builtin.draft import Draft
-from engine.agents.builtin.evidence import Evidence, Rehearsed, Shot
+from engine.agents.builtin.evidence import Evidence, Rehearsed, Shot, recipe_in
 from engine.agents.builtin.frames import Frame
 from engine.agents.builtin.repertoire import improve
 from engine.agents.builtin.tries import placements_in
@@ -21,7 +21,13 @@ async def rehearse(draft: Draft, rehearsal: Rehearsal, frame: Frame) -> None:
     wins = _recall(draft, rehearsal)
     held = dict(zip(own, await rehearsal.test([each.recipe for each in own.values()]), strict=True))
     needs = needs_after(cover(held.values(), scenes, room), scenes)
-    wins = [win for win in wins if needs[win.episode] == 1]
+    theirs = [recipe for each in others if (recipe := recipe_in(each.recipe))]
+    wins = [
+        win
+        for win in wins
+        if needs[win.episode] == 1
+        if all(rehearsal.placed(recipe, win.episode) != win.placement for recipe in theirs)
+    ]
     fresh = await rehearsal.test([win.recipe(*frame) for win in wins[:room]])
     kept = await improve(rehearsal, [*held.values(), *fresh], wins, frame, room)
 

@@ -16,8 +16,10 @@ LOST_TRIES = 15
 """What a scene that no recipe wins is taken to cost the Actor."""
 GOOD_ENOUGH = 1.25
 """Mean tries for a win."""
+MOST_FRAGILE = 0.05
+"""The share of scenes that may hang on one recipe. It hints at how many new ones none will win."""
 PATIENT_BOUTS = 2
-"""The search ends when this many in a row have saved no tries."""
+"""Once something wins, the search ends when this many in a row have saved no tries."""
 SCOUTS = 80
 """Rollouts of a bout that search single scenes."""
 HEATS = 2
@@ -31,13 +33,13 @@ async def improve(
     pool, fruitless = list(records), 0
     kept = cover(pool, scenes, room)
     challengers = Challengers(rehearsal, random)
-    while rehearsal.left and fruitless < PATIENT_BOUTS and _tries(kept, scenes) > GOOD_ENOUGH:
+    while rehearsal.left and fruitless < PATIENT_BOUTS and not _suffice(kept, scenes, room):
         before, spent = _tries(kept, scenes), rehearsal.spent
         pool += await _bout(challengers, kept, wins, _frame_of(kept[0]) if kept else frame, room)
         kept = cover(pool, scenes, room)
         if rehearsal.spent == spent:
             break
-        fruitless = 0 if _tries(kept, scenes) < before else fruitless + 1
+        fruitless = 0 if not kept or _tries(kept, scenes) < before else fruitless + 1
     return kept
 
 
@@ -62,6 +64,11 @@ async def _bout(
         rivals = challengers.around(shots_of(rehearsal, holder), _frame_of(holder), needs, size)
         heats.append(Heat(rivals, needs))
     return await rehearsal.test(await race(rehearsal, heats, random))
+
+
+def _suffice(kept: Sequence[Record], scenes: Sequence[str], room: int) -> bool:
+    fragile = fmean(sum(id in each.won for each in kept) < min(room, 2) for id in scenes)
+    return fragile <= MOST_FRAGILE and _tries(kept, scenes) <= GOOD_ENOUGH
 
 
 def _tries(kept: Sequence[Record], scenes: Sequence[str]) -> float:
