@@ -8,6 +8,7 @@ from engine.models.chat import Usage
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.runs.schedule import episode_id
+from engine.runs.settings import EXTERNAL
 from engine.runs.state import RunState
 from engine.values import Value
 from skills.files import fingerprint
@@ -55,6 +56,8 @@ class Summary(Score):
     model: str
     finished: bool
     curated: bool
+    external: bool
+    """Played by an outside agent, which may remember more than its bank."""
     bank: str
     """The fingerprint of the bank that it began with, if that held anything."""
     history_known: bool
@@ -147,6 +150,7 @@ def summarise(run: Run) -> Summary:
         method=settings.method,
         model=settings.model,
         finished=state.finished,
+        external=settings.model == EXTERNAL,
         curated=any(episode.start.curated for episode in (*scored, *tested)),
         bank=fingerprint(first) if first.entries else "",
         history_known=first.history_known,

@@ -8,7 +8,7 @@ from typing import Literal
 
 from engine.errors import InputError, LastingFault
 from engine.models.catalog import connect, has_price, is_paid
-from engine.models.chat import FREE, Limits, PassingFault, Reply, Request, Usage
+from engine.models.chat import FREE, ChatModel, Limits, PassingFault, Reply, Request, Usage
 from engine.runs.budget import Budget
 from engine.runs.events import CallFailed, Recorder
 from engine.runs.settings import Settings
@@ -51,6 +51,10 @@ class Caller:
                     if wait is None:
                         raise _lasting(fault) from None
                     await asyncio.sleep(wait)
+
+    async def bring(self, name: str, model: ChatModel) -> None:
+        """Let a name stand for a model that is in no catalog."""
+        self._models[name], self.limits[name] = model, await model.check()
 
     async def ask(
         self, name: str, episode: str | None, record: Recorder, request: Request

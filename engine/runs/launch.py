@@ -16,7 +16,7 @@ from engine.runs.events import RunResumed
 from engine.runs.folder import SETTINGS_FILE, Run, open_bank
 from engine.runs.jobs import Crew, local_crew
 from engine.runs.runner import Runner
-from engine.runs.settings import PERSON, Settings
+from engine.runs.settings import EXTERNAL, PERSON, Settings
 from engine.runs.steering import Steering
 from engine.runs.tasks import level_name, puzzle_for
 from skills.bank import Bank
@@ -33,11 +33,14 @@ async def create_run(settings: Settings, out: Path | None = None) -> Run:
         return Run.create(out or fresh_folder(name), settings, bank)
 
 
-def prepared(settings: Settings) -> tuple[Settings, Bank]:
-    """The settings as a run stores them, and its first bank. No model is called."""
+def prepared(settings: Settings, outside: bool = False) -> tuple[Settings, Bank]:
+    """The settings as a run stores them, and its first bank. No model is called.
+
+    `outside` says that the caller brings the agent.
+    """
     settings = settings.changed({"level": level_name(settings), "evolver": settings.evolver_model})
     puzzle_for(settings, max(settings.seeds))
-    _check_playable(settings)
+    _check_playable(settings, outside)
     return settings, _first_bank(settings)
 
 
@@ -61,7 +64,7 @@ async def carry_on(
         again = [start for start in errors if retry_errors and start.phase != "gate"]
         if state.finished and not again:
             return
-        _check_playable(run.settings)
+        _check_playable(run.settings, outside=crew is not None)
         if not run.has_our_physics:
             raise InputError(
                 f"{run.path} was made under other physics, so it can be read but not resumed. "
@@ -90,7 +93,9 @@ async def connected(
         await caller.close()
 
 
-def _check_playable(settings: Settings) -> None:
+def _check_playable(settings: Settings, outside: bool) -> None:
+    if EXTERNAL in (settings.model, settings.evolver) and not outside:
+        raise InputError("An outside agent plays through `hexa-lab mcp` or the Python API.")
     if settings.model == PERSON:
         raise InputError("A person plays in the lab: use `hexa-lab play`, or the lab's Play tab.")
 

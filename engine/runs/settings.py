@@ -17,6 +17,8 @@ from skills.seeds import Seeds, format_seeds
 
 GATE_SEEDS = 900_000_000
 """The first of those that only the gate plays."""
+EXTERNAL = "external"
+"""In place of a model: an agent that comes over MCP or through the Python API."""
 PERSON = "person"
 """In place of a model, in a person's half of a match."""
 
@@ -74,8 +76,8 @@ class Settings(Policy):
     @field_validator("model", "evolver")
     @classmethod
     def _known_model(cls, name: str, field: ValidationInfo) -> str:
-        by_hand = name == PERSON and field.field_name == "model"
-        return name if by_hand or not name else resolve(name)
+        is_no_model = name == EXTERNAL or (name == PERSON and field.field_name == "model")
+        return name if is_no_model or not name else resolve(name)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -162,7 +164,7 @@ class Settings(Policy):
         """Those that the run will call."""
         # A person's wins can be handed to the Evolver under any method.
         names = [self.model, *[self.evolver_model] * (self.evolves or self.model == PERSON)]
-        return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON)]
+        return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON, EXTERNAL)]
 
     @property
     def model_options(self) -> ModelOptions:

@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.analysis.summary import Score, SetApart, Summary
 from engine.models.catalog import BUILTIN
 from engine.models.chat import Usage
-from engine.runs.settings import Settings
+from engine.runs.settings import EXTERNAL, Settings
 from hexa_tui.render.text import count, plain
 from skills.seeds import format_seeds
 
@@ -18,7 +18,7 @@ _SPOILED = {"trivial": "won with no ball", "unsolvable": "no longer solved by a 
 def agent_name(method: str, model: str) -> str:
     if method == "random":
         return "no model"
-    return "built-in agent" if model == BUILTIN else model
+    return {BUILTIN: "built-in agent", EXTERNAL: "external agent"}.get(model, model)
 
 
 def title(settings: Settings) -> str:

@@ -1,0 +1,1 @@
+"""Ways in and out: other agents, other frameworks, other people's files."""
