@@ -33,10 +33,17 @@ class Rehearsal:
     """Seeds its randomness."""
     spent: int = 0
     _known: dict[Shot, bool] = field(default_factory=dict)
+    _legal: dict[Shot, bool] = field(default_factory=dict)
 
     @property
     def left(self) -> int:
         return self.allowance - self.spent
+
+    def allows(self, shot: Shot) -> bool:
+        """Checked once, as the workers wait meanwhile."""
+        if shot not in self._legal:
+            self._legal[shot] = why_illegal(self.scenes[shot[0]].scene, shot[1]) is None
+        return self._legal[shot]
 
     def remember(self, shot: Shot, won: bool) -> None:
         """A verdict that an episode or an earlier rehearsal has paid for."""
@@ -51,7 +58,7 @@ class Rehearsal:
         for shot in dict.fromkeys(shots):
             if shot in self._known:
                 continue
-            if why_illegal(self.scenes[shot[0]].scene, shot[1]):
+            if not self.allows(shot):
                 self._known[shot] = False
             elif len(new) < self.left:
                 new.append(shot)

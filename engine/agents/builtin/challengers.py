@@ -13,7 +13,7 @@ from engine.rehearsal.racing import PATIENCE, Needs
 from engine.rehearsal.stage import Record, Rehearsal
 from engine.rehearsal.tuning import varied
 from engine.tools.recipe import Recipe, positions_in
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 
 OTHER_FRAME_SHARE = 0.3
 NEW_PLACE_SHARE = 0.5
@@ -46,7 +46,7 @@ class Challengers:
                 recipe = win.recipe(*self.random.choice(self._frames))
             else:
                 recipe = varied(win.recipe(*usual), self.random)
-            if self._is_legal(win.episode, recipe.place(win.positions)):
+            if self.rehearsal.allows((win.episode, recipe.place(win.positions))):
                 found[recipe] = None
             if len(found) == size:
                 break
@@ -63,15 +63,12 @@ class Challengers:
             else:
                 wanted, _ = new_place(View(scene.objects, scene.goal), self.random)
             placement = Placement(*(round(number, 3) for number in wanted))
-            if self._is_legal(id, placement):
+            if self.rehearsal.allows((id, placement)):
                 shots.append((id, placement))
             if len(shots) == rollouts:
                 break
         verdicts = zip(shots, await self.rehearsal.wins(shots, PATIENCE), strict=True)
         return [shot_in(self.rehearsal, *shot) for shot, won in verdicts if won]
-
-    def _is_legal(self, id: str, placement: Placement) -> bool:
-        return why_illegal(self.rehearsal.scenes[id].scene, placement) is None
 
     @cached_property
     def _frames(self) -> list[Frame]:

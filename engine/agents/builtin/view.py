@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Self
 
@@ -59,6 +60,7 @@ class View:
         return None
 
 
+@lru_cache(maxsize=2048)  # Every new place asks for that of every object.
 def width(shape: Shape) -> float:
     left, _, right, _ = bounds(shape)
     return right - left
