@@ -41,15 +41,20 @@ def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
     heading = f"## {episode.id}: {episode.verdict} at turn {len(episode.turns)}"
     if with_reward:
         heading += f", reward {episode.reward}"
+    turns = turns_text(episode, detail)
+    left_out = len(turns) - _FIRST_TURNS - _LAST_TURNS
+    if detail is Detail.ENDS and left_out > 1:
+        turns[_FIRST_TURNS:-_LAST_TURNS] = [f"({left_out} turns left out)"]
+    return "\n".join([heading, *turns])
+
+
+def turns_text(episode: Episode, detail: Detail) -> list[str]:
     turns, told = [], 0
     for turn in episode.turns:
         hints = [f"A person hinted: {hint}" for hint in episode.hints[told : turn.hints]]
         turns.append("\n".join([*hints, _turn_text(turn, detail)]))
         told = turn.hints
-    left_out = len(turns) - _FIRST_TURNS - _LAST_TURNS
-    if detail is Detail.ENDS and left_out > 1:
-        turns[_FIRST_TURNS:-_LAST_TURNS] = [f"({left_out} turns left out)"]
-    return "\n".join([heading, *turns])
+    return turns
 
 
 def call_text(call: ToolCall) -> str:

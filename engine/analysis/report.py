@@ -8,6 +8,7 @@ from engine.analysis.comparisons import Comparison, Contrast, compare_runs
 from engine.analysis.methods import MethodScore, compare_methods, score_methods
 from engine.analysis.repeats import Repeats, find_repeats
 from engine.analysis.sources import Source, read_sources
+from engine.runs.settings import EXTERNAL
 from engine.values import Value
 
 
@@ -62,6 +63,8 @@ def _doubts(run: Source, alone: bool) -> Iterator[str]:
         yield "Assisted: a person gave a hint or took a turn"
     if run.curated:
         yield "Curated: a person shaped the bank"
+    if run.model == EXTERNAL:
+        yield "External: an outside agent played, and it may remember more than its bank"
     if run.history_known is False:
         yield "The bank's history is unknown, so it may have seen the scored seeds"
     if run.settings is None:

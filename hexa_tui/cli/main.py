@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hexa_tui.cli import ablate, banks, doctor, lab, maps, report, runs, sweep, transfer, world
+from hexa_tui.cli import ablate, banks, doctor, lab, maps, mcp, report, runs, sweep, transfer, world
 from hexa_tui.cli.output import say
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
@@ -27,6 +27,7 @@ for command in (
     app.command()(command)
 app.command("map")(maps.map_wins)
 app.command()(doctor.doctor)
+app.command()(mcp.mcp)
 app.command("eval")(runs.evaluate)
 banks.app.command()(transfer.transfer)
 banks.app.command()(ablate.ablate)

@@ -68,6 +68,7 @@ def summary_table(summary: Summary) -> Table:
         "Solved": solved_text(summary)
         + _errors_text(summary)
         + (", with a curated bank" if summary.curated else ""),
+        "External": summary.external and "the agent may remember more than its bank",
         "Test seeds": summary.test and solved_text(summary.test) + _errors_text(summary.test),
         "Set apart": apart_text(summary.set_apart),
         "Bank": not summary.history_known and "imported: the seeds that shaped it are unknown",

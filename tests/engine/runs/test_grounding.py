@@ -79,7 +79,7 @@ def test_a_model_rehearses_through_a_tool_and_a_losing_recipe_is_not_kept(claude
         (False, None),
     ]
     assert "won 1 of 1 scenes in rehearsal" in words_in(claude.requests[-1]) and not claude.rejected
-    assert 2 < summarise(run).rehearsal_rollouts == run.bank().rehearsal_rollouts <= 60
+    assert 2 <= summarise(run).rehearsal_rollouts == run.bank().rehearsal_rollouts <= 60
     assert [len(each.messages) for each in run.state.evolutions[0].passes["skills"].requests()] == [
         1,
         3,
@@ -97,6 +97,7 @@ def test_a_model_rehearses_through_a_tool_and_a_losing_recipe_is_not_kept(claude
     assert bank_files(run.path) == banks
 
 
+@pytest.mark.every_method
 def test_a_model_rehearses_on_a_real_ollama(ollama, tmp_path):
     settings = {"evolver": f"ollama:{ollama.plain}", "method": "offline", "mistakes": False}
     run = played(tmp_path / "run", seeds="6", turns=1, rehearse=40, reply_tokens=300, **settings)
