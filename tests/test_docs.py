@@ -52,7 +52,7 @@ def small(monkeypatch, claude):
         return {"skills": [{"op": "add", "title": "Look", "principle": "Then leap."} | source]}
 
     claude.script = script(evolver=answer)
-    monkeypatch.setattr(Settings, "of", shrunk)
+    monkeypatch.setattr(Settings, "of", staticmethod(shrunk))
 
 
 def run_command(line):
