@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from skills.entries import Author, Entry, EntryId, Mistake, Record, Skill
+from skills.entries import Author, Entry, EntryId, JsonObject, Mistake, Record, Skill
 from skills.seeds import Seeds
 
 MAX_ENTRIES = 1_000
@@ -37,6 +37,8 @@ class Bank(Record):
     """All that went into it."""
     last_ids: dict[str, int] = {}
     """The last number given out after each prefix, so that no id is used twice."""
+    origin: JsonObject | None = None
+    """What an imported file held besides its entries."""
     skills: tuple[Skill, ...] = Field(default=(), max_length=MAX_ENTRIES)
     mistakes: tuple[Mistake, ...] = Field(default=(), max_length=MAX_ENTRIES)
     ancestors: tuple[Ancestor, ...] = ()

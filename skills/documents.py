@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 import tomli_w
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, from_json
 
 from skills.errors import BankError
 
@@ -28,6 +28,14 @@ def read_text(path: Path) -> str:
         raise BankError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise BankError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise BankError(f"{path} is not valid JSON: {error}. Mend it, or leave it out.") from None
 
 
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
@@ -55,7 +63,11 @@ def validated(model: type[Model], content: Mapping[str, Any], origin: object) ->
 
 
 def write_toml(path: Path, content: Mapping[str, Any]) -> None:
-    write_whole(path, tomli_w.dumps(content))
+    try:
+        text = tomli_w.dumps(content)
+    except TypeError:
+        raise BankError(f"Cannot write {path}: TOML has no null. Take out the nulls.") from None
+    write_whole(path, text)
 
 
 def write_whole(path: Path, text: str) -> None:

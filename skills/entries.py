@@ -1,9 +1,10 @@
 """The two things that a bank holds: skills and mistakes."""
 
+import json
 from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 MAX_TEXT = 4_000
 """Characters in one field of an entry."""
@@ -20,6 +21,24 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+def _json_object(text: str) -> str:
+    if not isinstance(json.loads(text), dict):
+        raise ValueError("it must be a JSON object")
+    return text
+
+
+JsonObject = Annotated[str, AfterValidator(_json_object)]
+"""Kept as text, since TOML has no null."""
+
+
+class Origin(Record):
+    """What an imported entry held besides its text, so that an export can give it back."""
+
+    level: str | None = None
+    """The level that it was listed under, if any."""
+    fields: JsonObject
+
+
 class _Entry(Record):
     kind: ClassVar[Kind]
     text_fields: ClassVar[tuple[str, ...]]
@@ -33,6 +52,7 @@ class _Entry(Record):
     parents: tuple[EntryId, ...] = ()
     sources: dict[str, Reward] = {}
     """The episodes that it came from, with their rewards."""
+    origin: Origin | None = None
 
     @property
     def text(self) -> dict[str, str]:

@@ -22,7 +22,8 @@ def load_bank(path: Path) -> Bank:
 
 def save_bank(bank: Bank, path: Path) -> None:
     content = {"format": FORMAT, "fingerprint": fingerprint(bank)}
-    content |= bank.model_dump(mode="json", exclude={"skills", "mistakes", "ancestors"})
+    lists = {"skills", "mistakes", "ancestors"}
+    content |= bank.model_dump(mode="json", exclude=lists, exclude_none=True)
     # A kind with no entries is left out, so that a person can append [[skills]] to the file.
     tables = {
         "skills": [_table(skill) for skill in bank.skills],

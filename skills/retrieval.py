@@ -45,6 +45,19 @@ def retrieve(bank: Bank, policy: Policy) -> tuple[list[Skill], list[Mistake]]:
     return skills[: policy.top_skills], mistakes[: policy.top_mistakes]
 
 
+def overflow(bank: Bank, policy: Policy) -> str:
+    """What a person should know of a bank that holds more than the policy allows, if it does."""
+    sizes: dict[Kind, int] = {"skill": len(bank.skills), "mistake": len(bank.mistakes)}
+    needed = [f"--max-{kind}s {size}" for kind, size in sizes.items() if size > policy.holds(kind)]
+    if not needed:
+        return ""
+    return (
+        f"This bank holds more than {policy.max_skills} skills or {policy.max_mistakes} mistakes, "
+        "so a run that adds to it drops the weakest, as `hexa-lab bank log` then shows. "
+        f"To make room for them all, run with {' '.join(needed)} or more."
+    )
+
+
 def check_pins(entries: Collection[Entry], policy: Policy) -> None:
     """A pin promises that the Actor gets the entry."""
     for kind in KINDS:

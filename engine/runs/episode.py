@@ -79,6 +79,13 @@ class Episode:
         return [turn.result for turn in self.turns if turn.result]
 
     @property
+    def won_only_elsewhere(self) -> bool:
+        """An imported win whose last placement is unknown, illegal here, or loses here."""
+        trials = [result.trial for result in self.results if result.trial]
+        won_here = bool(trials) and trials[-1].solved
+        return bool(self.start.imported) and self.outcome == "won" and not won_here
+
+    @property
     def most_turns(self) -> int:
         return self.start.max_turns * self.start.trials
 
@@ -90,6 +97,8 @@ class Episode:
     @property
     def verdict(self) -> Literal["won", "lost"] | None:
         """Of the present trial, once it is over."""
+        if self.start.imported:
+            return None if self.outcome == "error" else self.outcome
         last = self.trial[-1].result if self.trial else None
         out_of_turns = len(self.trial) >= self.start.max_turns
         return (last.verdict or ("lost" if out_of_turns else None)) if last else None

@@ -44,6 +44,9 @@ class EpisodeStarted(Value):
     tools: tuple[ToolSpec, ...]
     answer_schema: Data | None = None
     """In place of tools: the form of the one answer."""
+    imported: str = ""
+    """The file, if it was played elsewhere. Its words and outcome are as recorded there, its
+    trials are replays in our physics, and its prompt is unknown."""
 
 
 class ActorReplied(Value):

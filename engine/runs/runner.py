@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from engine.errors import LastingFault
+from engine.models.catalog import BUILTIN
 from engine.models.chat import ToolCall
 from engine.physics.fairness import examine
 from engine.runs.briefing import brief
@@ -36,7 +37,7 @@ class Runner:
                 if round.teaches:
                     played, waiting = await self._play_all(waiting), []
                 if round.learns:
-                    await evolve(run, round.number, played, self.crew, self.steering)
+                    await evolve(run, round.number, self._lessons(played), self.crew, self.steering)
             await self._play_all(waiting)
         except LastingFault as fault:
             run.record(RunPaused(reason=str(fault)))
@@ -49,6 +50,11 @@ class Runner:
             await self._play_out(round, seed, id)
         if run.settings.shift and round.phase != "warmup" and id not in run.state.examined:
             await self._examine(run.state.episodes[id])
+
+    def _lessons(self, played: list[Episode]) -> list[Episode]:
+        """The built-in Evolver copies a win's placement, so that has to win in our physics."""
+        copies = self.run.settings.evolver_model == BUILTIN
+        return [each for each in played if not (copies and each.won_only_elsewhere)]
 
     async def _examine(self, episode: Episode) -> None:
         if episode.outcome in ("won", "lost"):

@@ -122,7 +122,7 @@ class RunState:
             case events.CallFailed():
                 self.usage += event.usage
             case events.ToolAnswered() if event.result.trial:
-                self.rollouts += 1
+                self.rollouts += not self.episodes[event.episode].start.imported
             case events.RecipeRehearsed():
                 self.rollouts += event.rollouts
             case events.EditsProposed():

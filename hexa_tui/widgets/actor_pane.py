@@ -43,7 +43,8 @@ class ActorPane(Vertical):
         elif isinstance(subject, Episode):
             self._rows = episode_rows(subject)
             helped = " · assisted" * (subject.assisted and self.label == "Actor")
-            self.border_title = f"{self.label} · seed {subject.start.seed}{helped}"
+            imported = " · imported" * bool(subject.start.imported)
+            self.border_title = f"{self.label} · seed {subject.start.seed}{helped}{imported}"
             self.border_subtitle = ending(subject)
         else:
             self._rows = evolution_rows(subject)

@@ -27,7 +27,7 @@ class Row:
 def episode_rows(episode: Episode) -> list[Row]:
     rows, told = [], 0
     for turn in episode.turns:
-        rows += [*map(_hint_row, episode.hints[told : turn.hints]), _turn_row(turn)]
+        rows += [*map(_hint_row, episode.hints[told : turn.hints]), _turn_row(turn, episode)]
         told = turn.hints
         if (reflection := episode.reflection) and reflection.turn == turn.number:
             label = Content.styled(f" ↻ {one_line(reflection.reply.text)}", "$text-accent")
@@ -51,6 +51,8 @@ def ending(episode: Episode) -> Content:
     if not (end := episode.end):
         return Content(f"turn {len(episode.turns)}/{episode.most_turns}{cost}")
     words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"
+    if episode.won_only_elsewhere:
+        words += " there; no win here"
     return Content.styled(one_line(words) + cost, _ENDINGS[end.outcome])
 
 
@@ -63,7 +65,7 @@ def _hint_row(hint: str) -> Row:
     return Row(Content.styled(f" » hint: {one_line(hint)}", "$text-warning"), Content(plain(hint)))
 
 
-def _turn_row(turn: Turn) -> Row:
+def _turn_row(turn: Turn, episode: Episode) -> Row:
     result, call = turn.result, turn.call
     mark = (" ", "")
     if result and result.is_error:
@@ -80,7 +82,16 @@ def _turn_row(turn: Turn) -> Row:
         (f"\n     {one_line(result.summary) if result else '…'}", "$foreground 60%"),
     )
     exchange = [call_text(call) if call else "", result.text if result else ""]
+    if episode.start.imported:
+        exchange = [exchange[0], _replay_note(turn), f"As recorded:\n{turn.answer}"]
     return Row(label, _detail(turn.reply, "\n".join(filter(None, exchange))), turn=turn)
+
+
+def _replay_note(turn: Turn) -> str:
+    if not (turn.result and (trial := turn.result.trial)):
+        return ""
+    outcome = "wins at" if trial.solved else "has not won by"
+    return f"In our physics, radius {trial.action['radius']:g} {outcome} step {trial.steps}."
 
 
 def _pass_row(name: PassName, progress: Pass) -> Row:

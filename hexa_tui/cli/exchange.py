@@ -1,0 +1,103 @@
+"""Commands that bring in other people's banks, and take banks and episodes elsewhere."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from engine.errors import InputError
+from hexa_tui.cli.options import BankPath, NewBank, RunPath
+from hexa_tui.cli.output import claim, say
+from hexa_tui.cli.output import out as results
+from hexa_tui.render.text import count, plain
+
+
+class Format(StrEnum):
+    SKILL_MD = "skill-md"
+    HEXA_JSON = "hexa-json"
+
+
+def import_bank(
+    file: Annotated[Path, Argument(metavar="FILE", help="A JSON bank of HExA's authors.")],
+    out: NewBank,
+    level: Annotated[
+        str, Option("--level", metavar="LEVEL", help="Mute the entries of other levels.")
+    ] = "",
+) -> None:
+    """Read a bank in the JSON format of HExA's authors."""
+    from skills.files import save_bank
+    from skills.hexa_json import reading
+    from skills.retrieval import Policy, overflow
+
+    bank = reading.import_bank(file, level)
+    claim(out)
+    save_bank(bank, out)
+    if not bank.entries:
+        _tell(f"{file} is empty: {out} has no skills and no mistakes.")
+        return
+    held = f"{count(len(bank.skills), 'skill')} and {count(len(bank.mistakes), 'mistake')}"
+    _tell(f"Imported {held} into {out}{', which is curated' * bank.curated}.")
+    if muted := sum(entry.muted for entry in bank.entries.values()):
+        say(f"Muted: {muted}. They are kept, but given to no Actor.")
+    if not bank.level:
+        say("It is not for one level, so every entry is on offer. --level chooses a level.")
+    if too_many := overflow(bank, Policy()):
+        say(too_many)
+
+
+def export_bank(
+    bank: BankPath,
+    format: Annotated[
+        Format, Option(case_sensitive=False, help="Agent Skills folders, or the authors' JSON.")
+    ],
+    out: Annotated[Path, Option(metavar="PATH", help="A folder; for hexa-json, or a .json file.")],
+) -> None:
+    """Write a bank in a format that other programs read."""
+    from engine.bridges.skill_folders import FILE, skill_folders
+    from engine.runs.folder import open_bank
+    from skills.documents import write_whole
+    from skills.hexa_json.writing import hexa_json
+
+    opened = open_bank(bank)
+    if format is Format.HEXA_JSON:
+        is_file = out.suffix.lower() == ".json"
+        files = {out if is_file else out / "skill_bank.json": hexa_json(opened)}
+    else:
+        files = {out / name / FILE: text for name, text in skill_folders(opened).items()}
+        if muted := sum(entry.muted for entry in opened.entries.values()):
+            say(f"Muted, and so left out: {muted}.")
+    if not files:
+        _tell(f"{bank} is empty, so nothing was written.")
+    if out.is_file() and out not in files:
+        raise InputError(f"{out} is a file, and is not overwritten. Give --out a folder.")
+    for path in sorted(files, key=Path.exists, reverse=True):  # A refusal leaves nothing behind.
+        claim(path)
+    for path, text in files.items():
+        write_whole(path, text)
+        _tell(str(path))
+
+
+def export(
+    run: RunPath,
+    out: Annotated[Path, Option(metavar="FILE.jsonl", help="The file to write.")],
+    won_only: Annotated[bool, Option("--won-only", help="Leave out the losses.")] = False,
+) -> None:
+    """Write a run's episodes as chat-format JSONL with rewards, for fine-tuning."""
+    from engine.bridges.chats import chats_of
+    from engine.runs.folder import Run
+    from skills.documents import write_whole
+
+    state = Run(run).state
+    claim(out)
+    chats = (chat for chat in chats_of(state) if chat["outcome"] == "won" or not won_only)
+    lines = [json.dumps(chat) + "\n" for chat in chats]
+    write_whole(out, "".join(lines))
+    _tell(f"Wrote {count(len(lines), 'conversation')} to {out}.")
+    if imported := sum(bool(each.start.imported) for each in state.episodes.values()):
+        say(f"Left out {count(imported, 'imported episode')}, whose prompts were not recorded.")
+
+
+def _tell(result: str) -> None:
+    results.print(plain(result), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Banks in the JSON format of HExA's authors."""
