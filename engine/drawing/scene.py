@@ -1,6 +1,6 @@
 """The box and its objects as an image."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from PIL import Image, ImageDraw
 
@@ -27,16 +27,34 @@ def scene_image(
     paper = backdrop or Image.new("RGB", (1, 1), PAPER)
     image = paper.resize((large, large), Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(image)
-    for shape in shapes:
-        color = COLORS.get(shape.color, INK)
-        if isinstance(shape, Ball):
-            radius = shape.radius * large / (2 * HALF_BOX)
-            pen.circle(to_pixels((shape.x, shape.y), large), radius, color)
-        else:
-            for part in outline(shape):
-                pen.polygon([to_pixels(corner, large) for corner in part], color)
+    draw_shapes(pen, shapes, large)
     pen.rectangle((0, 0, large - 1, large - 1), outline=INK, width=_ZOOM)
     return image.reduce(_ZOOM)
+
+
+def draw_shapes(
+    pen: ImageDraw.ImageDraw,
+    shapes: Iterable[Shape],
+    size: int,
+    shade: Callable[[str], str | tuple[int, ...]] = str,
+    outline_width: int = 0,
+) -> None:
+    """Solid, unless an outline's width is given. The box is `size` pixels wide."""
+    for shape in shapes:
+        color = shade(COLORS.get(shape.color, INK))
+        if isinstance(shape, Ball):
+            centre, radius = (
+                to_pixels((shape.x, shape.y), size),
+                shape.radius * size / (2 * HALF_BOX),
+            )
+            pen.circle(centre, radius, None if outline_width else color, color, outline_width)
+            continue
+        for part in outline(shape):
+            corners = [to_pixels(corner, size) for corner in part]
+            if outline_width:
+                pen.line([*corners, corners[0]], color, outline_width)
+            else:
+                pen.polygon(corners, color)
 
 
 def to_pixels(point: Point, size: int) -> Point:

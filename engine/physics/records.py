@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from levels.shapes import Point, Shape
@@ -45,9 +45,15 @@ class Film:
     objects: tuple[Shape, ...]
     tracks: Mapping[str, Sequence[Pose]]
     """Each moving object's pose at every step from 0."""
+    changed_at: tuple[int, ...] = ()
+    """The step after which each intervention was made."""
+    lives: Mapping[str, range] = field(default_factory=dict)
+    """The steps at which an object that was added or removed is there."""
 
     def scene_at(self, step: int) -> tuple[Shape, ...]:
-        return tuple(self._posed(shape, step) for shape in self.objects)
+        step = min(max(step, 0), self.steps)
+        absent = {name for name, life in self.lives.items() if step not in life}
+        return tuple(self._posed(shape, step) for shape in self.objects if shape.name not in absent)
 
     def shape_at(self, name: str, step: int) -> Shape:
         return self._posed({shape.name: shape for shape in self.objects}[name], step)
@@ -59,7 +65,7 @@ class Film:
         return [(fixed.x, fixed.y)] * (self.steps + 1)
 
     def _posed(self, shape: Shape, step: int) -> Shape:
-        if not shape.dynamic or step <= 0:
+        if not (shape.dynamic or shape.name in self.tracks) or step <= 0:
             return shape
         x, y, turn = self.tracks[shape.name][min(step, self.steps)]
         return replace(shape, x=x, y=y, angle=math.degrees(turn))

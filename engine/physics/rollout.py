@@ -1,11 +1,13 @@
-"""A rollout is a pure function of scene, placement and physics: judged, observed or filmed."""
+"""A rollout is a pure function of scene, placement, physics and interventions."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 import pymunk
 
+from engine.physics.hand import Hand
+from engine.physics.interventions import Intervention
 from engine.physics.records import Contact, Film, Motion, Observation, Verdict
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.physics.simulation import Simulation
@@ -34,6 +36,7 @@ def observe(
     stop_step: int = MAX_STEPS,
     physics: Physics = PAPER_PHYSICS,
     follow: Collection[str] | None = None,
+    interventions: Sequence[Intervention] = (),
 ) -> Observation:
     """Filming takes as long as the physics, so it can keep to the goal pair and `follow`."""
     simulation = Simulation(scene, placement, physics)
@@ -50,13 +53,18 @@ def observe(
 
     simulation.on_contact = note
     filmed = [name for name in bodies if follow is None or name in (*follow, *scene.goal)]
-    poses = simulation.camera(filmed)
+    poses, steps = simulation.camera(filmed), simulation.run(min(stop_step, MAX_STEPS))
+    hand = Hand(simulation, interventions, contacts) if interventions else None
+    if hand:
+        filmed = list(dict.fromkeys([*filmed, *(each.name for each in interventions)]))
+        poses, steps = hand.camera(filmed), hand.along(steps)
     frames, holds = [poses()], [0]
-    for _ in simulation.run(min(stop_step, MAX_STEPS)):
+    for _ in steps:
         frames.append(poses())
         holds.append(simulation.held)
     tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
     reel = Film(simulation.solved, simulation.step, simulation.objects, tracks)
+    reel = hand.edited(reel) if hand else reel
     closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(reel, scene.goal)
     return Observation(
         film=reel,

@@ -12,7 +12,7 @@ from engine.physics.settings import HOLD_STEPS, Physics
 from engine.physics.space import GOAL_TYPES, World
 from levels.placement import Placement, red_ball
 from levels.scene import STEPS_PER_SECOND, Scene
-from levels.shapes import Basket
+from levels.shapes import Basket, Shape
 
 _step_space = lib.cpSpaceStep
 
@@ -36,6 +36,11 @@ def _sub_steps_at(top_speed: float) -> int:
     return 3 if top_speed < _HIGH_SPEED else 2
 
 
+def _moving(shape: Shape, body: pymunk.Body) -> tuple[object, float, bool]:
+    """What a review needs: the raw body, its mass, and whether its spin is damped."""
+    return body._body, body.mass, not isinstance(shape, Basket)
+
+
 class Simulation:
     def __init__(self, scene: Scene, placement: Placement | None, physics: Physics) -> None:
         added = () if placement is None else (red_ball(placement),)
@@ -44,14 +49,17 @@ class Simulation:
         self.step = 0
         self.held = 0
         """For how many steps the goal pair has now been touching."""
+        self.wait_until = 0
+        """Up to this step it goes on though everything sleeps, for an intervention to come."""
         self.on_contact: ContactListener | None = None
         self._touching_pieces = 0
         self._restitution = physics.restitution
-        self._moving = [
-            (body._body, body.mass, not isinstance(shape, Basket))
+        self._sub_steps: tuple[float, ...] = ()
+        self._moving = {
+            shape.name: _moving(shape, body)
             for shape in self.objects
             if (body := self.world.bodies.get(shape.name))
-        ]
+        }
         self.world.space.on_collision(begin=self._meet)
         self.world.space.on_collision(*GOAL_TYPES, begin=self._touch, separate=self._part)
 
@@ -65,13 +73,12 @@ class Simulation:
         for step in range(1, stop_step + 1):
             if step % _REVIEW_STEPS == 1:
                 speed = self._review()
-                if speed is None and not self.held:
+                if speed is None and not self.held and step > self.wait_until:
                     return
                 # At the start everything is still, but about to fall.
-                count = _sub_steps_at(_CALM_SPEED if step == 1 else speed or 0.0)
-                sub_steps = (1 / STEPS_PER_SECOND / count,) * count
+                self._pace(_CALM_SPEED if step == 1 else speed or 0.0)
             self.step = step
-            for seconds in sub_steps:
+            for seconds in self._sub_steps:
                 _step_space(space, seconds)
             self.held = held = self.held + 1 if self._touching_pieces else 0
             yield step
@@ -84,10 +91,29 @@ class Simulation:
         bodies = [self.world.bodies[name]._body for name in names]
         return lambda: [((at := position(body)).x, at.y, angle(body)) for body in bodies]
 
+    def push(self, name: str, vx: float, vy: float) -> None:
+        body = self.world.bodies[name]
+        body.velocity += vx, vy  # This wakes it, and all that it touches.
+        if len(self._sub_steps) == 1:  # The next review would come too late for a thin bar.
+            self._pace(body.velocity.length)
+
+    def add(self, shape: Shape) -> None:
+        body = self.world.add(shape)
+        if shape.dynamic:
+            self._moving[shape.name] = _moving(shape, body)
+
+    def remove(self, name: str) -> None:
+        self._moving.pop(name, None)
+        self.world.remove(name)
+
+    def _pace(self, top_speed: float) -> None:
+        count = _sub_steps_at(top_speed)
+        self._sub_steps = (1 / STEPS_PER_SECOND / count,) * count
+
     def _review(self) -> float | None:
         """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""
         speeds = []
-        for body, mass, damped in self._moving:
+        for body, mass, damped in self._moving.values():
             if lib.cpBodyIsSleeping(body):
                 continue
             speeds.append((lib.cpBodyKineticEnergy(body) / mass) ** 0.5)

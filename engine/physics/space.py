@@ -39,6 +39,7 @@ class World:
 
     def __init__(self, objects: Sequence[Shape], goal: tuple[str, str], physics: Physics) -> None:
         self.space = space = pymunk.Space()
+        self.goal, self._physics = goal, physics
         self.bodies: dict[str, pymunk.Body] = {}
         self.owners: dict[pymunk.Shape, str] = {}
         space.gravity = (0, -physics.gravity)
@@ -51,15 +52,32 @@ class World:
         for name, wall in _WALLS.items():
             self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), wall_friction)
         for shape in objects:
-            density = physics.red_density if shape.name == RED_BALL else physics.density
-            body = _body_of(shape, density)
-            space.add(body)
-            if shape.dynamic:
-                self.bodies[shape.name] = body
-            for piece in _pieces_of(shape, body, in_goal=shape.name in goal):
-                if shape.name in goal:
-                    piece.collision_type = GOAL_TYPES[goal.index(shape.name)]
-                self._add(shape.name, piece, physics.friction)
+            self.add(shape)
+
+    def add(self, shape: Shape) -> pymunk.Body:
+        physics, goal = self._physics, self.goal
+        density = physics.red_density if shape.name == RED_BALL else physics.density
+        body = _body_of(shape, density)
+        self.space.add(body)
+        if shape.dynamic:
+            self.bodies[shape.name] = body
+        for piece in _pieces_of(shape, body, in_goal=shape.name in goal):
+            if shape.name in goal:
+                piece.collision_type = GOAL_TYPES[goal.index(shape.name)]
+            self._add(shape.name, piece, physics.friction)
+        return body
+
+    def remove(self, name: str) -> None:
+        # Whatever was asleep on it must now fall.
+        for sleeper in self.bodies.values():
+            sleeper.activate()
+        pieces = [piece for piece, owner in self.owners.items() if owner == name]
+        body = pieces[0].body
+        assert body
+        self.space.remove(*pieces, body)
+        self.bodies.pop(name, None)
+        for piece in pieces:
+            del self.owners[piece]
 
     def _add(self, name: str, piece: pymunk.Shape, friction: float) -> None:
         # pymunk multiplies two frictions, where Box2D takes the root of their product.

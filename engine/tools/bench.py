@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from engine.physics.interventions import Intervention
 from engine.physics.records import Contact, Observation
 from engine.physics.settings import MAX_STEPS, Physics
 from engine.tools.tool import BadCall, ToolResult, Trial
@@ -27,14 +28,18 @@ class Bench:
     earlier: Sequence[ToolResult]
 
     def observe(
-        self, placement: Placement, stop_step: int = MAX_STEPS, follow: Sequence[str] | None = None
+        self,
+        placement: Placement,
+        stop_step: int = MAX_STEPS,
+        follow: Sequence[str] | None = None,
+        interventions: Sequence[Intervention] = (),
     ) -> Observation:
         if problem := why_illegal(self.scene, placement):
             raise BadCall(problem)
         # pymunk loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe
 
-        return observe(self.scene, placement, stop_step, self.physics, follow)
+        return observe(self.scene, placement, stop_step, self.physics, follow, interventions)
 
 
 def reported(placement: Placement, seen: Observation, summary: str, data: Data) -> ToolResult:

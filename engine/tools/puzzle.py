@@ -8,6 +8,7 @@ from engine.models.chat import ToolCall, ToolSpec
 from engine.physics.settings import HOLD_STEPS, MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.tools import recipe as recipes
 from engine.tools.bench import Bench
+from engine.tools.intervening import simulate_intervention
 from engine.tools.looking import get_level_state, measuring, size_of
 from engine.tools.task import WorkedOut
 from engine.tools.tool import Tool, ToolResult, run_tool, spec_of
@@ -29,6 +30,7 @@ class Puzzle:
     level: Level
     scene: Scene
     physics: Physics = PAPER_PHYSICS
+    interventions: bool = False
 
     @property
     def description(self) -> str:
@@ -70,4 +72,5 @@ class Puzzle:
             *_EVERY_LEVEL,
             *map(measuring, self.level.measurements),
             *(_ON_REQUEST[name] for name in self.level.simulation_tools),
+            *([simulate_intervention] if self.interventions else []),
         )

@@ -22,6 +22,7 @@ class Glyphs(StrEnum):
 class Trail:
     color: str
     points: tuple[Point, ...]
+    solid: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,5 @@ class Picture:
     names: bool = False
     ticks: bool = False
     overlay: Overlay | None = None
+    ghosts: tuple[Shape, ...] = ()
+    """Where objects are in another future, drawn as dotted outlines."""

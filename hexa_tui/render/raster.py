@@ -13,7 +13,7 @@ from hexa_tui.render.palette import Ink
 from hexa_tui.render.picture import Picture
 from levels.placement import RED_BALL
 from levels.scene import HALF_BOX
-from levels.shapes import Ball, Bar, Basket, outline
+from levels.shapes import Ball, Bar, Basket, Polygon, outline
 
 # Pillow rounds to whole pixels, so polygons are drawn larger and sampled at each dot's centre.
 _ZOOM = 3
@@ -36,6 +36,7 @@ def rasterise(picture: Picture, across: int, down: int, walls: bool) -> Raster:
     """The box as `across` by `down` dots, which may be taller than wide."""
     marks = [Ink("black"), Ink("wall"), Ink("earlier")]
     marks += [Ink(trail.color, faint=True) for trail in picture.trails]
+    marks += [Ink(ghost.color) for ghost in picture.ghosts]
     dots = np.zeros((down, across), np.int32)
     if picture.overlay:
         _draw_map(dots, picture.overlay.wins, len(marks))
@@ -103,7 +104,7 @@ def _draw_ball(dots: Dots, ball: Ball, number: int) -> None:
 
 
 def _draw_dotted(dots: Dots, picture: Picture) -> None:
-    """Earlier tries and trails, dotted so that they differ from objects without colour too."""
+    """Earlier tries, trails and ghosts: dotted, to differ from objects without colour too."""
     down, across = dots.shape
     gap = 2.2 * _BOX / down
 
@@ -112,11 +113,23 @@ def _draw_dotted(dots: Dots, picture: Picture) -> None:
         rows = (HALF_BOX - points.imag) / _BOX * down
         dots[rows.astype(int).clip(0, down - 1), columns.astype(int).clip(0, across - 1)] = number
 
+    def ring(x: float, y: float, radius: float, number: int) -> None:
+        turns = np.linspace(0, 2 * np.pi, 4 * math.ceil(np.pi / 2 * radius / gap) + 1)
+        plot(complex(x, y) + radius * np.exp(1j * turns), number)
+
+    def line(points: Polygon, pitch: float, number: int) -> None:
+        path = np.array(points) @ np.array([1, 1j])
+        travelled = np.abs(np.diff(path, prepend=path[0])).cumsum()
+        plot(np.interp(np.arange(0, travelled[-1], pitch), travelled, path), number)
+
     for tried in picture.earlier:
-        turns = np.linspace(0, 2 * np.pi, 4 * math.ceil(np.pi / 2 * tried.radius / gap) + 1)
-        plot(complex(tried.x, tried.y) + tried.radius * np.exp(1j * turns), _EARLIER)
+        ring(*tried, _EARLIER)
     for number, trail in enumerate(picture.trails, _FIRST_TRAIL):
         if trail.points:
-            path = np.array(trail.points) @ np.array([1, 1j])
-            travelled = np.abs(np.diff(path, prepend=path[0])).cumsum()
-            plot(np.interp(np.arange(0, travelled[-1], gap), travelled, path), number)
+            line(trail.points, gap / 4 if trail.solid else gap, number)
+    for number, ghost in enumerate(picture.ghosts, _FIRST_TRAIL + len(picture.trails)):
+        if isinstance(ghost, Ball):
+            ring(ghost.x, ghost.y, ghost.radius, number)
+        else:
+            for part in outline(ghost):
+                line((*part, part[0]), gap, number)

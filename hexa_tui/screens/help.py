@@ -13,6 +13,7 @@ from hexa_tui.screens.dialogs import Dialog
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.widgets.bank_editor import BankEditor
+from hexa_tui.widgets.branching_stage import BranchingStage
 from hexa_tui.widgets.placer import Placer
 from hexa_tui.widgets.player import Player
 
@@ -36,7 +37,7 @@ class Help(Dialog[None]):
         sections = {
             "Watching and steering": self._keys(RunScreen.BINDINGS),
             "In the skill pane": self._keys(BankEditor.BINDINGS),
-            "The replay": self._keys(Player.BINDINGS),
+            "The replay": self._keys([*Player.BINDINGS, *BranchingStage.BINDINGS]),
             "Placing a ball: a click moves it, the wheel sizes it, a double click tries it": (
                 self._keys(Placer.BINDINGS)
             ),

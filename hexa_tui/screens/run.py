@@ -17,6 +17,7 @@ from hexa_tui.screens.go_on import GoOn
 from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.take_turn import TakeTurn
+from hexa_tui.widgets.branching_stage import BranchingStage
 from hexa_tui.widgets.player import Player
 from hexa_tui.widgets.run_view import RunView
 
@@ -47,7 +48,7 @@ class RunScreen(Screen[None]):
         # The replay's keys work from every pane.
         *(
             Binding(each.key, f"replay({each.action!r})", show=False, system=True)
-            for each in Binding.make_bindings(Player.BINDINGS)
+            for each in Binding.make_bindings([*Player.BINDINGS, *BranchingStage.BINDINGS])
         ),
     ]
 

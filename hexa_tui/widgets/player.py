@@ -12,7 +12,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.reactive import var
 from textual.widget import Widget
+from textual.widgets import Static
 
+from engine.physics.interventions import Intervention
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS
 from hexa_tui.render.picture import Glyphs, Picture
 from hexa_tui.render.timeline import STEPS_PER_SECOND, Timeline
@@ -28,7 +30,13 @@ SLOWEST, FASTEST = 0.125, 8.0
 
 
 class Player(Widget, can_focus=True):
-    DEFAULT_CSS = "Player { width: 1fr; height: 1fr; }"
+    DEFAULT_CSS = """
+    Player {
+        width: 1fr;
+        height: 1fr;
+        & > .verdicts { display: none; height: 2; padding: 0 1; text-wrap: nowrap; }
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "toggle_play", "Replay", tooltip="Play or pause the replay"),
         Binding("comma", "step(-1)", "Frame back", show=False),
@@ -49,6 +57,7 @@ class Player(Widget, can_focus=True):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.view, self.bar = SceneView(), TransportBar()
+        self._verdicts = Static(classes="verdicts", markup=False)
         self.physics = PAPER_PHYSICS
         self._replay: Replay | None = None
         self._timeline = Timeline.real_time(0)
@@ -58,6 +67,7 @@ class Player(Widget, can_focus=True):
 
     def compose(self) -> ComposeResult:
         yield self.view
+        yield self._verdicts
         yield self.bar
 
     def on_mount(self) -> None:
@@ -76,18 +86,19 @@ class Player(Widget, can_focus=True):
         note: str = "",
         brief: bool = False,
         stop_step: int = MAX_STEPS,
+        interventions: tuple[Intervention, ...] = (),
     ) -> None:
         """Show the still scene, or play a placement's rollout; if brief, in a few seconds."""
         self.workers.cancel_node(self)
         self._set_playing(False)
         self._played_out.set()
-        self._replay = None
+        self._replay, self._verdicts.display = None, False
         placed = () if placement is None else (red_ball(placement),)
         self.view.picture = Picture((*scene.objects, *placed), earlier=tuple(earlier))
         self._report(step=0, steps=None, note=note)
         if placement is not None:
             self._played_out = asyncio.Event()
-            rollout = scene, placement, tuple(earlier), stop_step, self.physics
+            rollout = scene, placement, tuple(earlier), stop_step, self.physics, interventions
             self._load(partial(_replay_of, *rollout), brief)
 
     @property
@@ -99,17 +110,20 @@ class Player(Widget, can_focus=True):
         await self._played_out.wait()
 
     @work(exit_on_error=False)
-    async def _load(self, make: Callable[[], "Replay"], brief: bool) -> None:
+    async def _load(self, make: Callable[[], "Replay"], brief: bool, start: int = 0) -> None:
         try:
             self._replay = await asyncio.to_thread(make)
         except Exception as error:  # A replay that fails must not hold up the run being watched.
             self._report(note=f"Cannot replay: {error}")
             self._played_out.set()
             return
-        steps, solved = self._replay.film.steps, self._replay.film.solved
+        steps, solved = self._replay.steps, self._replay.film.solved
+        self._verdicts.update(self._replay.verdicts())
+        self._verdicts.display = self._replay.unbroken is not None
         self._timeline = Timeline.brief(steps, solved) if brief else Timeline.real_time(steps)
-        self._clock = 0.0
-        self._report(steps=steps, solved=solved)
+        self._clock = start / STEPS_PER_SECOND
+        self.view.picture = self._replay.picture_at(start)
+        self._report(step=start, steps=steps, solved=solved)
         self._set_playing(True)
 
     def _tick(self) -> None:
@@ -122,7 +136,7 @@ class Player(Widget, can_focus=True):
     def _go_to(self, step: int) -> None:
         """Whoever takes the controls gets real time from there on."""
         if self._replay:
-            self._timeline = Timeline.real_time(self._replay.film.steps)
+            self._timeline = Timeline.real_time(self._replay.steps)
             step = min(max(step, 0), self._timeline.steps)
             self._clock = step / STEPS_PER_SECOND
             self._display(step)

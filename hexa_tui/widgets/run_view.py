@@ -14,7 +14,7 @@ from engine.runs.live import LiveRun
 from hexa_tui.expected import EXPECTED
 from hexa_tui.widgets.actor_pane import ActorPane
 from hexa_tui.widgets.bank_editor import BankEditor
-from hexa_tui.widgets.mapped_stage import MappedStage
+from hexa_tui.widgets.branching_stage import BranchingStage
 from hexa_tui.widgets.progress import ProgressRow
 from hexa_tui.widgets.rows import spoken
 from hexa_tui.widgets.seed_strip import SeedStrip, Subject
@@ -28,7 +28,7 @@ class RunView(Vertical):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.live = LiveRun(run, self._pace)
-        self.stage, self.actor = MappedStage(run, id="scene"), ActorPane()
+        self.stage, self.actor = BranchingStage(self.live, id="scene"), ActorPane()
         self.skills, self.progress = BankEditor(self.live), ProgressRow(run.state)
         self.flat_out = False
         self.chosen: Subject | None = None
@@ -124,6 +124,9 @@ class RunView(Vertical):
     def on_actor_pane_chosen(self) -> None:
         self.chosen, self._staged, self._drawn = self.subject, None, None
         self.redraw()
+
+    def on_branching_stage_held(self) -> None:
+        self.chosen = self.subject
 
     def on_seed_strip_chosen(self, message: SeedStrip.Chosen) -> None:
         self.choose(message.subject)

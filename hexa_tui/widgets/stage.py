@@ -4,6 +4,7 @@ from engine.physics.shift import shifted
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
 from engine.runs.tasks import puzzle_for
+from engine.tools.intervening import branch_in, is_tampered
 from hexa_tui.widgets.player import Player
 from levels.placement import Placement
 
@@ -32,10 +33,17 @@ class Stage(Player):
         """That turn's rollout, if it had one, among the tries before it."""
         scene = puzzle_for(self.run.settings, episode.start.seed).scene
         self.border_title = self.heading = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
-        result = episode.turns[number - 1].result if number else None
+        if self.run.has_our_physics:
+            replayed = "imported: replayed in our physics" if episode.start.imported else None
+            self.border_subtitle = self.warning = replayed
+        turn = episode.turns[number - 1] if number else None
+        result = turn.result if turn else None
         earlier = tries_of(episode, number + still)
         if result and result.trial and not still:
             placement = Placement(**result.trial.action)
             self.show(scene, placement, earlier, brief=brief, stop_step=result.trial.steps)
+        elif turn and turn.call and result and is_tampered(result) and not still:
+            placement, change = branch_in(turn.call, result)
+            self.show(scene, placement, earlier, brief=brief, interventions=(change,))
         else:
             self.show(scene, None, earlier)

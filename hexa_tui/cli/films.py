@@ -1,0 +1,19 @@
+"""The files that `simulate` saves."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from engine.drawing.rollouts import Format, check_name, save
+from engine.physics.branches import Rollout
+from hexa_tui.cli.output import claim, say
+
+
+def save_all(rollout: Rollout, paths: Mapping[Format, Path | None]) -> None:
+    """None is written unless all can be."""
+    wanted = {format: path for format, path in paths.items() if path}
+    for format, path in wanted.items():
+        check_name(path, format)
+        claim(path)
+    for format, path in wanted.items():
+        save(rollout, path, format)
+        say(f"Saved {path}.")
