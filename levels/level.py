@@ -1,7 +1,7 @@
 """A family of puzzles: one goal, and a scene for every seed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from levels.errors import LevelError
 from levels.scene import Scene
@@ -24,11 +24,29 @@ class Level:
     measurements: tuple[Measurement, ...] = ()
     simulation_tools: tuple[str, ...] = ()
     """The names of the tools that it gets beyond those of every level."""
+    variants: Mapping[int, int] | None = field(default=None, compare=False, repr=False)
+    """A bundle's seeds, each with the variant of its one scene. None means any seed."""
 
     def scene(self, seed: int, variant: int = 0) -> Scene:
+        """In a bundle, variant 0 stands for the seed's own, which the scene then names."""
         for name, value in (("seed", seed), ("variant", variant)):
             if not 0 <= value <= MAX_SEED:
                 raise LevelError(
                     f"The {name} {value} is out of range: use a whole number from 0 to {MAX_SEED}."
                 )
+        if self.variants is not None:
+            variant = self._own_variant(self.variants, seed, variant)
         return Scene(self.name, seed, variant, self.generate(seed, variant), self.goal)
+
+    def _own_variant(self, variants: Mapping[int, int], seed: int, asked: int) -> int:
+        if seed not in variants:
+            raise LevelError(
+                f"{self.name} has no scene for seed {seed}: choose one of its {len(variants):,} "
+                f"seeds, which lie from {min(variants)} to {max(variants)}."
+            )
+        if asked not in (0, variants[seed]):
+            raise LevelError(
+                f"{self.name} has seed {seed} only as variant {variants[seed]}: "
+                "leave out the variant."
+            )
+        return variants[seed]

@@ -40,7 +40,7 @@ def compare_runs(runs: Sequence[Source]) -> list[Comparison]:
     pairs = []
     for parts in product(PARTS, PARTS):
         for (a, of_a), (b, of_b) in combinations(scenes, 2):
-            if a.level == b.level:
+            if a.scenes_from == b.scenes_from:
                 first, second = of_a[parts[0]], of_b[parts[1]]
                 leads = [first[scene] - second[scene] for scene in first.keys() & second.keys()]
                 if leads or parts == ("main", "main"):

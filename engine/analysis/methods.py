@@ -56,6 +56,7 @@ def compare_methods(methods: Sequence[MethodScore]) -> list[Contrast]:
         (a, b, Estimate.over_runs(a.counts) - Estimate.over_runs(b.counts))
         for a, b in combinations(repeated, 2)
         if a.level == b.level and (a.part == b.part or _seeds(a) == _seeds(b))
+        if a.settings.get("level_digest") == b.settings.get("level_digest")
     ]
     adjusted = holm([gap.p_value for _, _, gap in pairs])
     return [

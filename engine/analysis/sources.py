@@ -75,6 +75,11 @@ class Source(Tally):
         """Every rollout of rehearsal behind its results, in this run or before it."""
         return (self.rehearsal_rollouts or 0) + (self.bank_rehearsal_rollouts or 0)
 
+    @property
+    def scenes_from(self) -> tuple[str | None, str | None]:
+        """Equal only where the same seed and variant mean the same scene."""
+        return self.level, (self.settings or {}).get("level_digest")
+
     def part(self, name: Part) -> Tally | None:
         return self if name == "main" else self.test
 
@@ -113,7 +118,7 @@ def from_run(path: Path) -> Source:
 def described(settings: Settings) -> Data:
     """Two ways to say the same thing are not a difference."""
     evolver = "" if settings.evolver == settings.model else settings.evolver
-    return settings.model_dump(mode="json") | {"evolver": evolver}
+    return settings.model_dump(mode="json") | {"evolver": evolver} | settings.level_mark
 
 
 def _runs_in(folder: Path, depth: int) -> list[Path]:

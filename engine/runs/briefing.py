@@ -6,6 +6,7 @@ from engine.runs.events import EpisodeStarted
 from engine.runs.memory import Memory
 from engine.runs.schedule import Round, episode_id
 from engine.runs.settings import Settings
+from engine.runs.tasks import variant_of
 from engine.tools.task import LOOK, SUBMIT, Task
 
 
@@ -17,7 +18,7 @@ def brief(
     start = EpisodeStarted(
         episode=episode_id(settings.level, seed),
         seed=seed,
-        variant=settings.variant,
+        variant=variant_of(settings, seed),
         phase=round.phase,
         round=round.number,
         max_turns=turns,

@@ -7,9 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from engine.bridges.warmups import recorded_events
 from engine.errors import InputError
 from engine.physics.settings import PHYSICS_VERSION
 from engine.runs.events import BankSaved, Event, Replied
+from engine.runs.level_files import KeptLevel, describe_copy, read_copy, write_copy
 from engine.runs.log import EventLog
 from engine.runs.settings import Settings
 from engine.runs.state import RunState
@@ -20,6 +22,7 @@ from skills.files import load_bank, save_bank
 
 FORMAT = 1
 SETTINGS_FILE = "run.toml"
+LOG_FILE = "events.jsonl"
 
 
 class Header(Value):
@@ -29,13 +32,18 @@ class Header(Value):
     physics: int
     versions: dict[str, str]
     settings: Settings
+    level: KeptLevel | None = None
 
 
 def read_header(path: Path) -> Header:
     file = path / SETTINGS_FILE
     if not file.is_file():
         raise InputError(f"{path} is not a run: give a folder that holds a {SETTINGS_FILE}.")
-    return validated(Header, read_toml(file, FORMAT), file)
+    header = validated(Header, read_toml(file, FORMAT), file)
+    if not header.level:
+        return header
+    settings = header.settings.changed({"level_file": read_copy(path, header.level)})
+    return header.model_copy(update={"settings": settings})
 
 
 class Run:
@@ -47,7 +55,7 @@ class Run:
         self.state = RunState(self.header.settings)
         self.listeners: list[Callable[[Event], None]] = []
         self.is_writer = False
-        self._log = EventLog(path / "events.jsonl")
+        self._log = EventLog(path / LOG_FILE)
         self._load_bank = lru_cache(maxsize=16)(load_bank)
         self.catch_up()
 
@@ -65,9 +73,16 @@ class Run:
             physics=PHYSICS_VERSION,
             versions={name: version(name) for name in ("hexa-lab", "pymunk", "numpy")},
             settings=settings,
+            level=describe_copy(settings.level_file) if settings.level_file else None,
         )
+        recorded = list(recorded_events(settings)) if settings.warmup_from else []
         with _made_whole(path) as folder:
+            log = EventLog(folder / LOG_FILE)
+            for event in recorded:
+                log.append(event, durable=False)
             (folder / "banks").mkdir()
+            if settings.level_file:
+                write_copy(folder, settings.level_file)
             save_bank(bank, _bank_file(folder, 0))
             content = header.model_dump(mode="json", exclude_none=True)
             write_toml(folder / SETTINGS_FILE, {"format": FORMAT, **content})

@@ -1,5 +1,6 @@
 """Starting and resuming a run. Every check comes before anything is written or spent."""
 
+import logging
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -8,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from engine.bridges.warmups import with_recorded_seeds
 from engine.errors import InputError
 from engine.models.chat import FREE, Usage
 from engine.runs.budget import Budget
@@ -18,9 +20,9 @@ from engine.runs.jobs import Crew, local_crew
 from engine.runs.runner import Runner
 from engine.runs.settings import EXTERNAL, PERSON, Settings
 from engine.runs.steering import Steering
-from engine.runs.tasks import level_name, puzzle_for
+from engine.runs.tasks import level_name, puzzle_for, with_needed_scenes
 from skills.bank import Bank
-from skills.retrieval import check_pins
+from skills.retrieval import check_pins, overflow
 from skills.seeds import format_seeds
 
 RUNS = Path("runs")
@@ -28,6 +30,8 @@ RUNS = Path("runs")
 
 async def create_run(settings: Settings, out: Path | None = None) -> Run:
     settings, bank = prepared(settings)
+    if settings.evolves and (too_many := overflow(bank, settings)):
+        logging.getLogger(__name__).warning(too_many)
     async with connected(settings):
         name = f"{settings.level}-{settings.method}-{settings.model}"
         return Run.create(out or fresh_folder(name), settings, bank)
@@ -41,7 +45,11 @@ def prepared(settings: Settings, outside: bool = False) -> tuple[Settings, Bank]
     settings = settings.changed({"level": level_name(settings), "evolver": settings.evolver_model})
     puzzle_for(settings, max(settings.seeds))
     _check_playable(settings, outside)
-    return settings, _first_bank(settings)
+    bank = _first_bank(settings)
+    if settings.warmup_from:
+        settings = with_recorded_seeds(settings)
+        bank = bank.having_seen(settings.level, settings.warmup)
+    return with_needed_scenes(settings, bank.seen.get(settings.level, ())), bank
 
 
 async def carry_on(
@@ -61,7 +69,8 @@ async def carry_on(
     with run.writing():
         state = run.state
         errors = (each.start for each in state.episodes.values() if each.outcome == "error")
-        again = [start for start in errors if retry_errors and start.phase != "gate"]
+        ours = (start for start in errors if start.phase != "gate" and not start.imported)
+        again = list(ours) if retry_errors else []
         if state.finished and not again:
             return
         _check_playable(run.settings, outside=crew is not None)

@@ -12,7 +12,7 @@ from engine.runs.briefing import brief
 from engine.runs.episode import Episode
 from engine.runs.events import RunFinished
 from engine.runs.evolving import evolve
-from engine.runs.folder import SETTINGS_FILE, Run
+from engine.runs.folder import SETTINGS_FILE, Run, open_bank
 from engine.runs.jobs import local_crew
 from engine.runs.launch import RUNS, connected, create_run, fresh_folder
 from engine.runs.memory import Memory
@@ -21,7 +21,7 @@ from engine.runs.runner import Runner
 from engine.runs.schedule import episode_id, schedule
 from engine.runs.settings import PERSON, Settings
 from engine.runs.steering import Steering
-from engine.runs.tasks import level_name, puzzle_for
+from engine.runs.tasks import level_name, level_of, puzzle_for
 from engine.values import Data
 from skills.bank import Bank
 from skills.errors import BankError
@@ -113,11 +113,27 @@ def match_settings(given: Data, puzzles: int = PUZZLES) -> Settings:
     method = "offline" if given.get("bank") else "react"
     settings = Settings.of(given | {"method": method})
     level = level_name(settings)
-    played = (match.seeds for match in past_matches() if match.you.settings.level == level)
-    first = max([FIRST_SEED, *(max(seeds) + 1 for seeds in played)])
     return settings.changed(
-        {"level": level, "seeds": given.get("seeds") or range(first, first + puzzles)}
+        {"level": level, "seeds": given.get("seeds") or _new_seeds(settings, puzzles)}
     )
+
+
+def _new_seeds(settings: Settings, puzzles: int) -> list[int]:
+    level = level_of(settings)
+    matches = (match for match in past_matches() if match.you.settings.level == level.name)
+    played = {seed for match in matches for seed in match.seeds}
+    if level.variants is None:
+        first = max([FIRST_SEED, *(seed + 1 for seed in played)])
+        return [*range(first, first + puzzles)]
+    if settings.bank:
+        played |= {*open_bank(Path(settings.bank)).seen.get(level.name, ())}
+    # From the end of a bundle, as banks are trained on its start.
+    if not (left := sorted(level.variants.keys() - played)[-puzzles:]):
+        raise InputError(
+            f"No seed of {level.name} here is new to both of you. "
+            "Give `hexa-lab play` a larger bundle, or --seeds."
+        )
+    return left
 
 
 def _finish_if_done(run: Run) -> None:

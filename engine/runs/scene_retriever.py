@@ -7,7 +7,7 @@ from math import dist
 from engine.agents.similarity import distances
 from engine.agents.transcripts import estimate_tokens
 from engine.runs.settings import Settings
-from engine.runs.tasks import features_of
+from engine.runs.tasks import features_of, has_scene
 from engine.tools.task import Task
 from engine.values import Data
 from skills.bank import Bank
@@ -57,6 +57,7 @@ def _likeness(task: Task, skills: Sequence[Skill], settings: Settings) -> dict[s
         for skill in skills
         for id, reward in skill.sources.items()
         if reward > 0 and (found := of_this_level.fullmatch(id))
+        if has_scene(settings, int(found[1]))
     }
     away = distances(task.features(), scenes)
     return {

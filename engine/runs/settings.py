@@ -5,12 +5,22 @@ from difflib import get_close_matches
 from itertools import chain, combinations
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    InstanceOf,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from engine.errors import InputError
 from engine.models.catalog import BUILTIN, ModelOptions, resolve
 from engine.physics.shift import canonical
+from engine.runs.level_files import check_seeds, with_level_file
 from engine.runs.methods import METHODS, Method
+from levels.blueprint import Blueprint
+from levels.bundle import Bundle
 from skills.documents import explain
 from skills.retrieval import Policy
 from skills.seeds import Seeds, format_seeds
@@ -25,18 +35,27 @@ PERSON = "person"
 
 class Settings(Policy):
     level: str
+    """A short plain name. `of` also takes a file's path here, and a `goal` for that file."""
+    level_file: InstanceOf[Blueprint] | InstanceOf[Bundle] | None = Field(
+        default=None, exclude=True, repr=False
+    )
+    """The content of that file. It travels with the settings, and a run keeps a copy."""
     method: str = "hexa"
     model: str = BUILTIN
     evolver: str = ""
     """Empty means the Actor's model."""
     seeds: Seeds = Field(default=tuple(range(6, 56)), min_length=1)
     warmup: Seeds = (1, 2, 3, 4, 5)
+    warmup_from: str = ""
+    """A folder of trajectory files that stand in for the warm-up. The run keeps a copy."""
     test_seeds: Seeds = ()
     """Played at the end, with the memory frozen."""
     variant: int = Field(default=0, ge=0)
     shift: str = ""
     """Factors on the laws of the world. Empty means the paper's."""
     turns: int = Field(default=25, ge=1, le=500)
+    interventions: bool = False
+    """The Actor also gets the tool that tampers with a rollout."""
     round_size: int = Field(default=3, ge=1)
     rng: int = 0
     bank: str = ""
@@ -92,6 +111,11 @@ class Settings(Policy):
                     f"seeds {format_seeds(shared)} would be scored after being played once; "
                     f"give {other} and {one} different seeds"
                 )
+        if self.warmup_from and (self.bank or not self.rules.warms_up):
+            cause = "--bank takes the place of the" if self.bank else f"{self.method} has no"
+            raise ValueError(f"{cause} warm-up; leave out --warmup-from")
+        if self.warmup_from and self.variant:
+            raise ValueError("the episodes of --warmup-from are of variant 0; leave out --variant")
         about_banks = {
             "--bank": self.bank,
             "--no-reward": not self.reward,
@@ -111,6 +135,7 @@ class Settings(Policy):
                 "--shift tests what was learned without it, and this run learns a bank; "
                 "leave it out, then give it to `hexa-lab eval`"
             )
+        check_seeds(self.level_file, [*chain(*sets.values())], self.variant, self.gate)
         if max(chain(*sets.values())) >= GATE_SEEDS:
             raise ValueError(
                 f"seeds from {GATE_SEEDS} on are reserved for the gate; use lower ones"
@@ -129,13 +154,22 @@ class Settings(Policy):
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Settings from what a person gave, where None means the default."""
+        given = {key: value for key, value in given.items() if value is not None}
+        if given.get("warmup_from"):
+            given.setdefault("warmup", ())  # The files name their own seeds.
+        usual = (cls.model_fields[name].default for name in ("seeds", "warmup"))
         try:
-            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+            return cls.model_validate(with_level_file(given, *usual))
         except ValidationError as error:
             raise InputError(f"{explain(error, cls)}.") from None
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
+
+    @property
+    def level_mark(self) -> dict[str, str]:
+        """What tells apart two levels from files that share a name."""
+        return {"level_digest": self.level_file.digest} if self.level_file else {}
 
     @property
     def rules(self) -> Method:
@@ -152,7 +186,7 @@ class Settings(Policy):
 
     @property
     def evolves(self) -> bool:
-        learns = bool(self.warmup_seeds) or self.rules.after_round != "nothing"
+        learns = bool(self.warmup_seeds or self.warmup_from) or self.rules.after_round != "nothing"
         return learns and self.rules.memory == "bank"
 
     @property

@@ -55,7 +55,7 @@ def check_transfer(sources: Sequence[Bank], settings: Settings) -> None:
 
 async def transfer(sources: Sequence[Bank], settings: Settings, ask: Ask, limits: Limits) -> Bank:
     check_transfer(sources, settings)
-    pool, puzzle = _pooled(sources), puzzle_for(settings, 0)
+    pool, puzzle = _pooled(sources), puzzle_for(settings, settings.seeds[0])
     own = {RED_BALL, *(shape.name for shape in puzzle.scene.objects)}
     foreign = _foreign_names(sources, own, puzzle.description)
     system = prompt("transfer", task=puzzle.description, objects=", ".join(sorted(own)))

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, create_model
 from engine.errors import InputError
 from engine.runs.settings import Settings
 from engine.values import Data, Value
+from levels.catalog import level_path
 from skills.documents import read_toml, validated
 
 FORMAT = 1
@@ -47,7 +48,8 @@ class _Document(Value):
 
 
 # Only the keys are checked here. The values of settings are checked run by run.
-_SETTINGS: Data = {name: (Any, None) for name in Settings.model_fields if name not in _AXES}
+_KEYS = [name for name in Settings.model_fields if name not in (*_AXES, "level_file")]
+_SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
 _Table = create_model("_Table", __base__=Grid, **_SETTINGS)
 
 
@@ -87,5 +89,13 @@ def _entry(defaults: Data, own: Data, path: Path, place: str) -> Entry:
         given["bank"] = str((path.parent / str(given["bank"])).absolute())
     elif banks and "methods" not in own:
         given["methods"] = "offline"
+    levels = [given["levels"]] if isinstance(given["levels"], str) else given["levels"]
+    given["levels"] = [_beside(path, level) for level in levels]
     grid = {key: given.pop(key) for key in Grid.model_fields if key in given}
     return Entry(**grid, settings=given)
+
+
+def _beside(sweep: Path, level: str) -> str:
+    """A level's file is found from the sweep file, wherever the command is given."""
+    file = level_path(level)
+    return str((sweep.parent / file).absolute()) if file else level

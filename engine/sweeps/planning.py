@@ -11,7 +11,7 @@ from engine.models.catalog import BUILTIN, has_price
 from engine.runs.launch import RUNS, prepared
 from engine.runs.schedule import schedule
 from engine.runs.settings import PERSON, Settings
-from engine.runs.tasks import level_name
+from engine.runs.tasks import level_name, with_needed_scenes
 from engine.sweeps.file import MAX_RUNS, Entry, read_entries
 from engine.sweeps.plan import TRANSFERS, Plan, Planned
 from engine.sweeps.sources import sources_first, sources_for
@@ -39,7 +39,8 @@ def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> 
             for repeat, settings in _cells(entry, model, limits):
                 planned = _planned(name, entry, repeat, settings, by_entry, folder)
                 # Two entries can ask for the very same run, above all under --model.
-                planned = runs.setdefault(planned.settings.model_dump_json(), planned)
+                key = f"{planned.settings.model_dump_json()} {settings.level_mark}"
+                planned = runs.setdefault(key, planned)
                 by_entry[name].append(planned)
                 if (episodes := episodes + planned.episodes) > MAX_EPISODES:
                     raise InputError(f"the sweep passes the limit of {MAX_EPISODES:,} episodes.")
@@ -85,6 +86,7 @@ def _planned(
             bank = folder / TRANSFERS / f"{run}-{digest}.toml"
         settings = settings.changed({"bank": str(bank.absolute())})
         seen = frozenset().union(*(source.shaped_by for source in sources))
+        settings = with_needed_scenes(settings, (seed for at, seed in seen if at == level))
     else:
         settings, first = prepared(settings)
         seen = frozenset((at, seed) for at, seeds in first.seen.items() for seed in seeds)

@@ -79,4 +79,5 @@ def _check_same(run: Run, wanted: Settings) -> None:
 def _essentials(settings: Settings) -> Data:
     # A bank goes by its name, so that the folder can be moved.
     bank = {"bank": Path(settings.bank).name}
-    return settings.model_dump(mode="json", exclude={*CAPS, "jobs"}) | bank
+    level = {"level_digest": ""} | settings.level_mark
+    return settings.model_dump(mode="json", exclude={*CAPS, "jobs"}) | bank | level

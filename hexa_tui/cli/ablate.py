@@ -33,18 +33,25 @@ def ablate(
 ) -> None:
     """Play unseen seeds with and without each entry, and report what each is worth."""
     from engine.runs.events import Ablated
-    from engine.runs.folder import Run, open_bank
+    from engine.runs.folder import Run, open_bank, read_header
     from engine.runs.launch import fresh_folder
+    from engine.runs.level_files import copy_in
     from engine.runs.settings import Settings
     from engine.sweeps.ablation import plan_ablation
     from hexa_tui.cli.sweep import approved, carry_out, tell_the_rest
     from hexa_tui.render.banks import effects
+    from levels.catalog import find_level
 
     opened = open_bank(bank)
+    if not level and bank.is_dir() and (kept := read_header(bank).level):
+        level, given["goal"] = str(copy_in(bank, kept)), given["goal"] or kept.goal
     if not (level := level or opened.level):
         raise InputError(f"{bank} names no level. Give one: hexa-lab bank ablate BANK LEVEL.")
     seen = {seed for seeds in opened.seen.values() for seed in seeds}
-    unseen = [*islice((seed for seed in count(_FIRST_SEED) if seed not in seen), _SEEDS)]
+    candidates = find_level(level, given["goal"]).variants or count(_FIRST_SEED)
+    unseen = [*islice((seed for seed in candidates if seed not in seen), _SEEDS)]
+    if not (seeds or unseen):
+        raise InputError(f"{level} has no seed that is new to this bank. Give a larger bundle.")
     frozen = {"level": level, "method": "offline", "bank": str(bank), "seeds": seeds or unseen}
     ablation = plan_ablation(Settings.of(given | frozen), out or fresh_folder("ablation"))
     standing = approved(ablation.plan, yes)

@@ -21,6 +21,7 @@ def simulate_batch(
 ) -> None:
     batch = read_batch(path, variant)
     scene_of = cache(level.scene)
+    names_variants = "variant" in (name.strip().lower() for name in batch.header)
 
     def trial_of(row: Row) -> tuple[Scene, Placement] | str:
         if isinstance(row.request, str):
@@ -29,6 +30,8 @@ def simulate_batch(
             scene = scene_of(row.request.seed, row.request.variant)
         except LevelError as error:
             return str(error)
+        if names_variants and scene.variant != row.request.variant:
+            return f"{level.name} has seed {scene.seed} only as variant {scene.variant}."
         return why_illegal(scene, row.request.placement) or (scene, row.request.placement)
 
     trials = [trial_of(row) for row in batch.rows]

@@ -32,7 +32,9 @@ def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = Fa
     _open(lambda: RunScreen(opened), glyphs, light)
 
 
-@with_settings(["seeds", "variant", "turns", "bank", "model", "evolver", "max_cost", "max_tokens"])
+@with_settings(
+    ["seeds", "variant", "goal", "turns", "bank", "model", "evolver", "max_cost", "max_tokens"]
+)
 def play(
     level: LevelName,
     given: dict[str, Any],

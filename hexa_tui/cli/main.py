@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from hexa_tui.cli import ablate, banks, doctor, lab, maps, mcp, report, runs, sweep, transfer, world
+from hexa_tui.cli import (
+    ablate,
+    banks,
+    doctor,
+    lab,
+    level_check,
+    maps,
+    mcp,
+    report,
+    runs,
+    sweep,
+    transfer,
+    world,
+)
+from hexa_tui.cli.exchange import export, export_bank, import_bank
 from hexa_tui.cli.output import say
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
@@ -19,7 +33,7 @@ app = typer.Typer(
 app.callback(invoke_without_command=True)(lab.home)
 for command in (
     *(lab.watch, lab.play),
-    *(world.levels, world.show, world.simulate),
+    *(world.show, world.simulate),
     *(runs.run, runs.resume),
     report.report,
     sweep.sweep,
@@ -31,6 +45,10 @@ app.command()(mcp.mcp)
 app.command("eval")(runs.evaluate)
 banks.app.command()(transfer.transfer)
 banks.app.command()(ablate.ablate)
+banks.app.command("import")(import_bank)
+banks.app.command("export")(export_bank)
+app.command()(export)
+app.add_typer(level_check.app, name="levels")
 app.add_typer(banks.app, name="bank")
 
 

@@ -12,7 +12,7 @@ from typer import Option
 from engine.errors import InputError
 from engine.maps.wins import RESOLUTION, Cell, WinMap
 from engine.physics.shift import canonical, shifted
-from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed
+from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed
 from hexa_tui.cli.output import claim, err, out, print_json, say
 from hexa_tui.cli.pictures import fitted, identity, printable, title
 from hexa_tui.cli.world import Shift
@@ -39,6 +39,7 @@ def map_wins(
     variant: Annotated[
         int | None, Option(help="Another scene for the seed.", show_default="the run's, or 0")
     ] = None,
+    goal: Goal = None,
     radius: Annotated[
         float | None,
         Option(help="The red ball's.", show_default="the last try's, a recipe's, or one that wins"),
@@ -60,7 +61,7 @@ def map_wins(
     """Draw where a ball of one radius wins. No agent ever sees this."""
     if radius is not None and not MIN_RADIUS <= radius <= MAX_RADIUS:
         raise InputError(f"The radius {radius} is out of range: use {MIN_RADIUS} to {MAX_RADIUS}.")
-    subject = _subject(level, seed, variant, shift, bank, run)
+    subject = _subject(level, goal, seed, variant, shift, bank, run)
     if png:
         if png.suffix.lower() != ".png":
             raise InputError(f"{png} would hold a PNG image: end its name in .png.")
@@ -83,6 +84,7 @@ def map_wins(
 
 def _subject(
     level: str,
+    goal: tuple[str, str] | None,
     seed: int,
     variant: int | None,
     shift: list[str] | None,
@@ -92,12 +94,18 @@ def _subject(
     from engine.maps.marks import recipes_in, tries_in
     from engine.runs.folder import Run, open_bank
     from engine.runs.schedule import episode_id
+    from engine.runs.tasks import level_of
     from levels.catalog import find_level
+    from levels.files import plain_name
 
-    found, tries, usual_shift = find_level(level), [], ""
+    opened, tries, usual_shift = Run(run) if run else None, [], ""
+    # The tries were made in the run's own copy of the level, whatever has become of the file.
+    if opened and opened.settings.level in (level, plain_name(Path(level))):
+        found = level_of(opened.settings)
+    else:
+        found = find_level(level, goal)
     recipes = open_bank(bank) if bank else None
-    if run:
-        opened = Run(run)
+    if opened:
         episode = opened.state.episodes.get(episode_id(found.name, seed))
         if not episode or variant not in (None, episode.start.variant):
             raise InputError(

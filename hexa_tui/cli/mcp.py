@@ -49,9 +49,13 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
     if not (out / SETTINGS_FILE).exists():
         return Run.create(out, *prepared(wanted, outside=True))
     run = Run(out)
-    named = {name for name, value in given.items() if value is not None} - {*ON_RESUME, "level"}
+    named = {name for name, value in given.items() if value is not None} - {
+        *ON_RESUME,
+        "level",
+        "goal",
+    }
     differing = [n for n in (*named, "model") if getattr(wanted, n) != getattr(run.settings, n)]
-    if level_name(wanted) != run.settings.level:
+    if (level_name(wanted), wanted.level_mark) != (run.settings.level, run.settings.level_mark):
         differing.append("level")
     if differing:
         raise InputError(

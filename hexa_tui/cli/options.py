@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 from hexa_tui.render.picture import Glyphs
 
-LevelName = Annotated[str, Argument(metavar="LEVEL", help="A level; see `hexa-lab levels`.")]
+LevelName = Annotated[str, Argument(metavar="LEVEL", help="A name, a TOML scene or a bundle file.")]
+GOAL = "For a level from a file: the two objects that must touch."
+Goal = Annotated[tuple[str, str] | None, Option(metavar="A B", help=GOAL)]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 BankPath = Annotated[
     Path, Argument(metavar="BANK", help="A bank file, or a run, meaning its latest bank.")

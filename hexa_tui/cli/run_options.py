@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from engine.runs.methods import METHODS
+from hexa_tui.cli.options import GOAL
 
 Command = Callable[..., None]
 
@@ -24,10 +25,15 @@ OPTIONS = {
     "method": _option(str, "Experiment", f"One of {', '.join(METHODS)}.", "hexa"),
     "seeds": _option(str, "Experiment", "The seeds to score: ranges and lists.", "6-55"),
     "warmup": _option(str, "Experiment", "The seeds that make the first bank.", "1-5"),
+    "warmup_from": _option(
+        str, "Experiment", "Take the warm-up from the authors' trajectory files.", metavar="DIR"
+    ),
     "test_seeds": _option(str, "Experiment", "Seeds to play at the end, frozen.", "none"),
     "variant": _option(int, "Experiment", "Another scene for each seed.", "0"),
+    "goal": _option(tuple[str, str], "Experiment", GOAL, metavar="A B"),
     "shift": _option(list[str], "Experiment", f"{SHIFT} Not while learning.", metavar="LAW=FACTOR"),
     "turns": _option(int, "Experiment", "Turns in an episode.", "25"),
+    "interventions": _option(bool, "Experiment", "Give the Actor a what-if tool.", "off"),
     "round_size": _option(int, "Experiment", "Episodes between evolutions.", "3"),
     "rng": _option(int, "Experiment", "The built-in agent's randomness.", "0"),
     "bank": _option(str, "Bank", "Start from this bank file or run, with no warm-up."),
@@ -56,7 +62,8 @@ OF_A_MODEL = ("model", "window", "reply_tokens", "think", "max_cost", "max_token
 WHEN_FROZEN = (
     *("seeds", "variant", "turns", "rng", "reward", "mistakes", "top_skills", "top_mistakes"),
     *("recipes", "retriever", "memory_tokens"),
-    "shift",
+    *("shift", "interventions"),
+    "goal",
     *OF_A_MODEL,
     "jobs",
 )

@@ -11,7 +11,7 @@ from hexa_tui.cli.output import claim, say
 from hexa_tui.cli.run_options import OF_A_MODEL, with_settings
 
 
-@with_settings([*OF_A_MODEL, "evolver", "max_skills"])
+@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal"])
 def transfer(
     banks: Annotated[list[Path], Argument(metavar="BANK...", help="Banks of other levels.")],
     to: Annotated[str, Option(metavar="LEVEL", help="The level to write a bank for.")],

@@ -11,7 +11,7 @@ from typer import Option
 from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
 from engine.errors import InputError
 from engine.physics.shift import canonical, shifted
-from hexa_tui.cli.options import AsJson, GlyphsOption, LevelName, Seed, Variant
+from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed, Variant
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.cli.pictures import fitted, identity, title
 from hexa_tui.cli.run_options import SHIFT
@@ -58,6 +58,7 @@ def show(
     level: LevelName,
     seed: Seed = 0,
     variant: Variant = 0,
+    goal: Goal = None,
     glyphs: GlyphsOption = Glyphs.BRAILLE,
     names: Annotated[bool, Option(help="Write each object's name beside it.")] = True,
     as_json: AsJson = False,
@@ -65,7 +66,7 @@ def show(
     """Draw a scene."""
     from levels.catalog import find_level
 
-    scene = find_level(level).scene(seed, variant)
+    scene = find_level(level, goal).scene(seed, variant)
     if as_json:
         objects = {shape.name: {"kind": shape.kind, **asdict(shape)} for shape in scene.objects}
         print_json({**identity(scene), "goal": scene.goal, "objects": objects})
@@ -81,6 +82,7 @@ def simulate(
         int | None, Option(help="Which scene of the level, for --at.", show_default="0")
     ] = None,
     variant: Variant = 0,
+    goal: Goal = None,
     at: Annotated[
         tuple[float, float, float] | None,
         Option(metavar="X Y R", help="The red ball's centre and radius."),
@@ -98,17 +100,22 @@ def simulate(
         int | None, Option(min=1, help="Processes for --batch.", show_default="one a core")
     ] = None,
     shift: Shift = None,
+    gif: Annotated[Path | None, Option(metavar="FILE", help="Save the rollout as a GIF.")] = None,
+    png: Annotated[Path | None, Option(metavar="FILE", help="Save its end as a PNG.")] = None,
     glyphs: GlyphsOption = Glyphs.BRAILLE,
     as_json: AsJson = False,
 ) -> None:
     """Place the red ball and see what happens: once, or for each row of a file."""
     from levels.catalog import find_level
 
-    found, factors = find_level(level), canonical(shift or "")
+    found, factors = find_level(level, goal), canonical(shift or "")
     if at and not batch:
-        _simulate_one(found.scene(seed or 0, variant), Placement(*at), factors, glyphs, as_json)
+        scene = found.scene(seed or 0, variant)
+        _simulate_one(scene, Placement(*at), factors, glyphs, as_json, gif, png)
     elif at or not batch:
         raise InputError("Give either --at X Y R for one rollout, or --batch FILE.csv for many.")
+    elif gif or png:
+        raise InputError("--gif and --png save one rollout: give --at X Y R in place of --batch.")
     elif seed is not None:
         raise InputError("A batch takes its seeds from its seed column: leave out --seed.")
     else:
@@ -119,13 +126,23 @@ def simulate(
 
 
 def _simulate_one(
-    scene: Scene, placement: Placement, shift: str, glyphs: Glyphs, as_json: bool
+    scene: Scene,
+    placement: Placement,
+    shift: str,
+    glyphs: Glyphs,
+    as_json: bool,
+    gif: Path | None,
+    png: Path | None,
 ) -> None:
     if problem := why_illegal(scene, placement):
         raise LevelError(problem)
     from hexa_tui.render.replay import Replay
 
     replay = Replay.of(scene, placement, physics=shifted(shift))
+    if gif or png:
+        from hexa_tui.cli.films import save_all
+
+        save_all(replay.rollout, {"gif": gif, "png": png})
     solved, steps = replay.film.solved, replay.film.steps
     if as_json:
         print_json(

@@ -50,6 +50,7 @@ async def open_match(app: App[Any], match: Match) -> None:
 async def challenge(app: App[Any], run: Run) -> None:
     """A match against this run's agent, with its bank as it stands."""
     given = run.settings.model_dump(include={"level", "model", "turns", "variant", "max_cost"})
+    given["level_file"] = run.settings.level_file
     await begin_match(app, given | {"bank": str(run.path) if run.bank().entries else None})
 
 

@@ -1,5 +1,6 @@
 """The choices that set up an experiment or a match, beside a preview of the level."""
 
+import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,9 @@ from hexa_tui.render.picture import Picture
 from hexa_tui.render.text import one_line
 from hexa_tui.screens.dialogs import Ask
 from hexa_tui.widgets.scene_view import SceneView
-from levels.catalog import LEVELS
+from levels.catalog import LEVELS, find_level
+from levels.errors import LevelError
+from levels.level import Level
 
 _OTHER = "…"
 _MODELS = {
@@ -25,13 +28,14 @@ _MODELS = {
     _OTHER: "another…",
 }
 _CHOICES = {
-    "level": {name: name for name in LEVELS},
+    "level": {name: name for name in LEVELS} | {_OTHER: "a file…"},
     "method": {name: name for name in METHODS},
     "model": _MODELS,
     "evolver": {"": "the same as the Actor", **_MODELS},
     "ablation": {"": "none", "reward": "no reward", "mistakes": "no mistakes"},
     "bank": {"": "none", _OTHER: "a file…"},
 }
+_NOTES = {"level": "A TOML scene or an Interphyre bundle.", "bank": "A bank file or a run."}
 _LABELS = {
     "model": "Actor",
     "max_cost": "Cap, US$",
@@ -52,6 +56,7 @@ class SetupForm(Horizontal):
         super().__init__(id=id)
         self._fields, self._button = fields, button
         self._choices = {name: dict(_CHOICES[name]) for name in fields if name in _CHOICES}
+        self._levels = dict(LEVELS)
         self._preview, self._about = SceneView(), Static(classes="note", markup=False)
 
     def compose(self) -> ComposeResult:
@@ -99,11 +104,14 @@ class SetupForm(Horizontal):
         if message.value == _OTHER:
 
             def take(typed: str) -> None:
-                self.offer([name], {typed: typed})
-                select.value = typed
+                if name == "level":
+                    self.run_worker(self._open_level(select, typed))
+                else:
+                    self.offer([name], {typed: typed})
+                    select.value = typed
 
             select.value = self._fields[name]
-            note = "A bank file or a run." if name == "bank" else "claude-ID or ollama:NAME"
+            note = _NOTES.get(name, "claude-ID or ollama:NAME")
             self.app.push_screen(Ask(_LABELS.get(name, name.capitalize()), note, take))
         # After the first frame, which then does not wait for numpy.
         self.call_after_refresh(self._describe)
@@ -114,13 +122,43 @@ class SetupForm(Horizontal):
     def on_input_submitted(self) -> None:
         self.post_message(self.Submitted(self, self.given))
 
+    async def _open_level(self, select: Select[Any], path: str) -> None:
+        try:
+            level = await asyncio.to_thread(find_level, path)  # A new bundle takes seconds.
+            level.scene(_shown_seed(level))
+        except LevelError as error:
+            self.notify(one_line(str(error)), severity="error", markup=False)
+            return
+        self._levels[path] = level
+        self.offer(["level"], {path: f"{level.name} (file)"})
+        select.value = path
+        if level.variants and "warmup" in self._fields:
+            self._fit_seeds(level.variants)
+        self._describe()
+
+    def _fit_seeds(self, has: Collection[int]) -> None:
+        """Seeds that the person has not changed shrink to those of the bundle."""
+        from engine.runs.level_files import default_seeds
+        from skills.seeds import format_seeds, parse_seeds
+
+        fitted = default_seeds(has, *(parse_seeds(self._fields[n]) for n in ("seeds", "warmup")))
+        for each in self.query(Input):
+            if each.name in fitted and each.value == self._fields[each.name]:
+                each.value = format_seeds(fitted[each.name]) or "none"
+
     def _describe(self) -> None:
         given = self.given
-        level, method = LEVELS[given["level"] or ""], METHODS.get(given.get("method") or "")
-        self._preview.picture = Picture(level.scene(6).objects)
-        self.query_one(".preview").border_title = f"{level.name} · seed 6"
+        if not (level := self._levels.get(given["level"] or "")):
+            return
+        method, seed = METHODS.get(given.get("method") or ""), _shown_seed(level)
+        self._preview.picture = Picture(level.scene(seed).objects)
+        self.query_one(".preview").border_title = f"{level.name} · seed {seed}"
         summary = f"\n\n{given['method']}: {method.summary}." if method else ""
         self._about.update(Content(level.description + summary))
 
     def _options(self, name: str) -> list[tuple[Content, str]]:
         return [(Content(one_line(label)), value) for value, label in self._choices[name].items()]
+
+
+def _shown_seed(level: Level) -> int:
+    return min(level.variants) if level.variants and 6 not in level.variants else 6

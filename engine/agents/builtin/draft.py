@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from engine.agents.builtin.evidence import Evidence, recipe_in
+from engine.agents.builtin.evidence import Evidence, Shot, recipe_in
 from engine.agents.builtin.view import apart
 from engine.agents.lesson import Lesson
 from engine.tools.recipe import Recipe
@@ -20,9 +20,9 @@ class Own(NamedTuple):
 
 
 class Draft:
-    def __init__(self, lesson: Lesson, names: Set[str]) -> None:
+    def __init__(self, lesson: Lesson, names: Set[str], goal: tuple[str, ...]) -> None:
         """`names` are those of the objects in the round's scenes."""
-        self.lesson, self.names = lesson, names
+        self.lesson, self.names, self.goal = lesson, names, {*goal}
         self.bank = lesson.bank
         self.edits: list[Edit] = []
 
@@ -41,8 +41,14 @@ class Draft:
             if (recipe := recipe_in(skill.recipe))
             if recipe.anchor in self.names and recipe.mirror in {"", *self.names}
             if (evidence := Evidence.read(skill.recipe or {})).shots
-            if all(shot.positions.keys() == self.names for shot in evidence.shots)
+            if all(map(self._is_of_such_a_scene, evidence.shots))
         }
+
+    def _is_of_such_a_scene(self, shot: Shot) -> bool:
+        """In some bundles, the objects differ from seed to seed."""
+        same_level = shot.episode.rpartition("-")[0] == self.lesson.settings.level
+        goal_is_there = self.goal <= shot.positions.keys()
+        return shot.positions.keys() == self.names or (same_level and goal_is_there)
 
     @property
     def room(self) -> int:

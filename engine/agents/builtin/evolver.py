@@ -16,6 +16,7 @@ from engine.agents.builtin.wording import skill_content
 from engine.agents.lesson import Lesson
 from engine.models.chat import ToolCall
 from engine.runs.episode import Episode
+from engine.tools.recipe import positions_in
 from engine.tools.task import LOOK
 from levels.placement import Placement
 from skills.edits import Edit, Op
@@ -58,8 +59,10 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
     if not round:
         return []
     view = round[0].view
-    draft = Draft(lesson, view.positions.keys())
-    in_use = Counter((recipe.anchor, recipe.mirror) for recipe, _ in draft.own.values())
+    draft = Draft(lesson, view.positions.keys(), view.goal)
+    view = _shared_part(view, draft, round)
+    frames = ((recipe.anchor, recipe.mirror) for recipe, _ in draft.own.values())
+    in_use = Counter(frame for frame in frames if {*frame} <= {"", *view.positions})
     frame = max(in_use, key=in_use.__getitem__, default=(view.first_guess, ""))
     if lesson.name == "mistakes":
         if not lesson.settings.rehearse:
@@ -81,6 +84,18 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
         if played.winner not in kept:
             _admit(draft, played, Evidence(shots=(shot,)), frame)
     return draft.edits
+
+
+def _shared_part(view: View, draft: Draft, round: list[Played]) -> View:
+    """A recipe can be measured only from an object that every scene at hand has."""
+    rehearsal = draft.lesson.rehearsal
+    scenes = [
+        *(played.view.positions for played in round),
+        *(shot.positions for _, evidence in draft.own.values() for shot in evidence.shots),
+        *(positions_in(each.scene) for each in (rehearsal.scenes.values() if rehearsal else ())),
+    ]
+    shared = (shape for shape in view.shapes if all(shape.name in scene for scene in scenes))
+    return View(tuple(shared), view.goal)
 
 
 def _review(draft: Draft, skill: Skill, tried: list[Played], frame: Frame) -> None:

@@ -1,0 +1,55 @@
+"""How Interphyre's other levels fare here: python benchmarks/bundles.py FOLDER [--agent]"""
+
+import argparse
+import asyncio
+import json
+import lzma
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from engine.analysis.summary import summarise
+from engine.physics.rollout import judge
+from engine.runs.launch import carry_on, create_run
+from engine.runs.settings import Settings
+from levels.catalog import LEVELS, find_level
+from levels.files import plain_name
+from levels.placement import Placement, why_illegal
+
+
+def certified(path: Path) -> tuple[int, int, int]:
+    """How many of a bundle's certified solutions win here, are legal here, and there are."""
+    level = find_level(path)
+    trials = [
+        (level.scene(entry["seed"], entry["variant"]), Placement(*entry["solution"][0]))
+        for entry in json.loads(lzma.decompress(path.read_bytes()))["entries"]
+        if entry["status"] == "valid"
+    ]
+    legal = [trial for trial in trials if not why_illegal(*trial)]
+    return sum(judge(*trial).solved for trial in legal), len(legal), len(trials)
+
+
+async def agents_result(path: Path) -> str:
+    with TemporaryDirectory() as folder:
+        run = await create_run(Settings.of({"level": str(path)}), Path(folder, "run"))
+        await carry_on(run)
+        summary = summarise(run)
+    return f"{summary.solved} of {summary.episodes} | {summary.mean_turns:.1f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds the .json.lzma files")
+    parser.add_argument("--agent", action="store_true", help="also run the built-in agent")
+    given, counts = parser.parse_args(), []
+    for path in sorted(given.folder.glob("*.json.lzma")):
+        if (name := plain_name(path)) not in LEVELS:
+            counts.append(certified(path))
+            won, legal, _ = counts[-1]
+            agent = asyncio.run(agents_result(path)) if given.agent else ""
+            print(f"| {name} | {won} of {legal} | {agent}", flush=True)
+    won, legal, total = map(sum, zip(*counts, strict=True))
+    print(f"{won} of {legal} legal solutions win ({won / legal:.1%}); {total} are certified.")
+
+
+if __name__ == "__main__":
+    main()
