@@ -1,4 +1,4 @@
-"""How Interphyre's other levels fare here: python benchmarks/bundles.py FOLDER [--agent]"""
+"""How Interphyre's other levels fare here: python -m benchmarks.bundles FOLDER [--agent]"""
 
 import argparse
 import asyncio
@@ -16,7 +16,7 @@ from levels.files import plain_name
 from levels.placement import Placement, why_illegal
 
 
-def certified(path: Path) -> tuple[int, int, int]:
+def certified(path: Path, on_box2d: bool = False) -> tuple[int, int, int]:
     """How many of a bundle's certified solutions win here, are legal here, and there are."""
     level = find_level(path)
     trials = [
@@ -25,6 +25,10 @@ def certified(path: Path) -> tuple[int, int, int]:
         if entry["status"] == "valid"
     ]
     legal = [trial for trial in trials if not why_illegal(*trial)]
+    if on_box2d:
+        from benchmarks.box2d_peer import solves
+
+        return sum(solves(*trial) for trial in legal), len(legal), len(trials)
     return sum(judge(*trial).solved for trial in legal), len(legal), len(trials)
 
 
@@ -40,10 +44,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the .json.lzma files")
     parser.add_argument("--agent", action="store_true", help="also run the built-in agent")
+    parser.add_argument("--box2d", action="store_true", help="judge the solutions on Box2D")
     given, counts = parser.parse_args(), []
     for path in sorted(given.folder.glob("*.json.lzma")):
         if (name := plain_name(path)) not in LEVELS:
-            counts.append(certified(path))
+            counts.append(certified(path, given.box2d))
             won, legal, _ = counts[-1]
             agent = asyncio.run(agents_result(path)) if given.agent else ""
             print(f"| {name} | {won} of {legal} | {agent}", flush=True)
