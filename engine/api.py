@@ -105,7 +105,7 @@ async def _finish(run: Run, actor: OwnActor | None, changes: dict[str, Any]) -> 
     if actor is None:
         await carry_on(run, changes)
     else:
-        async with connected(run.settings.changed(changes), run.state.usage) as caller:
+        async with connected(run.settings.changed(changes), run.state.spent) as caller:
             await carry_on(run, changes, crew=crew_with(actor, local_crew(caller)))
     if run.state.paused:
         raise LastingFault(f"{run.path} is paused, and can be resumed. {run.state.paused}")

@@ -8,13 +8,18 @@ from typing import Any
 from skills.bank import Bank
 from skills.documents import read_toml, validated, write_toml
 from skills.entries import Entry
+from skills.errors import BankError
 
 FORMAT = 1
 
 
 def load_bank(path: Path) -> Bank:
     """A bank whose entries were written or changed by hand comes back as curated."""
+    if path.suffix.lower() == ".json":
+        raise BankError(f"{path} is JSON. Make a bank of it first, with `hexa-lab bank import`.")
     content = read_toml(path, FORMAT)
+    if not content:
+        raise BankError(f"{path} is empty, so it is no bank.")
     stamp = content.pop("fingerprint", None)
     bank = validated(Bank, content, path)
     return bank if stamp == fingerprint(bank) else bank.model_copy(update={"curated": True})

@@ -65,6 +65,8 @@ def _doubts(run: Source, alone: bool) -> Iterator[str]:
         yield "Curated: a person shaped the bank"
     if run.model == EXTERNAL:
         yield "External: an outside agent played, and it may remember more than its bank"
+    if run.settings and run.settings.get("warmup_from"):
+        yield "Its warm-up episodes were imported, and played elsewhere"
     if run.history_known is False:
         yield "The bank's history is unknown, so it may have seen the scored seeds"
     if run.settings is None:

@@ -66,7 +66,7 @@ async def serve(run: Run, changes: Data) -> None:
     """Until the client leaves. Every turn is in the log by then, so a restart goes on from it."""
     settings, desk = run.settings.changed(changes), Desk(run)
     with run.writing():
-        async with connected(settings, run.state.usage) as caller:
+        async with connected(settings, run.state.spent) as caller:
             await caller.bring(EXTERNAL, desk)
 
             async def drive() -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from typing import Literal
 
-from engine.physics.settings import PAPER_PHYSICS, Physics
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.workers import spread
 from levels.placement import Placement, random_placement, why_illegal
 from levels.scene import Scene
@@ -14,11 +14,12 @@ from levels.scene import Scene
 Finding = Literal["fair", "trivial", "unsolvable"]
 Draw = Callable[[Random], Placement | None]
 
-ANYWHERE, NEARBY = 2000, 200
+ANYWHERE, NEARBY = 1000, 200
 """The most placements that a search draws from the whole box, and from around an old win."""
 _BATCH = 50
 """Fixed, so that the count of rollouts does not depend on the cores."""
 _NEAR = 0.2
+_PATIENCE = 600
 
 
 async def examine(scene: Scene, physics: Physics, won: bool) -> tuple[Finding, int]:
@@ -61,12 +62,13 @@ class _Search:
 
 
 def _attempt(scene: Scene, physics: Physics, draw: Draw, number: int) -> _Try | None:
-    from engine.physics.rollout import judge
+    from engine.physics.rollout import wins_soon
 
     placement = draw(Random(f"{scene.level}/{scene.seed}/{scene.variant}/{number}"))
     if placement and why_illegal(scene, placement):
         return None
-    return _Try(placement, judge(scene, placement, physics).solved)
+    patience = _PATIENCE if placement else MAX_STEPS
+    return _Try(placement, wins_soon(scene, placement, physics, patience))
 
 
 def _no_ball(random: Random) -> None:

@@ -26,6 +26,15 @@ def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PH
     return Verdict(simulation.solved, simulation.step)
 
 
+def wins_soon(scene: Scene, placement: Placement | None, physics: Physics, patience: int) -> bool:
+    """For searches: it gives up if the goal pair is apart after that step. A win is a true one."""
+    simulation = Simulation(scene, placement, physics)
+    for step in simulation.run(MAX_STEPS):
+        if step > patience and not simulation.held:
+            break
+    return simulation.solved
+
+
 def film(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Film:
     return observe(scene, placement, physics=physics).film
 

@@ -99,10 +99,6 @@ class Rehearsal:
 
 
 def _wins(physics: Physics, patience: int, trial: tuple[Scene, Placement]) -> bool:
-    from engine.physics.simulation import Simulation
+    from engine.physics.rollout import wins_soon
 
-    simulation = Simulation(*trial, physics)
-    for step in simulation.run(MAX_STEPS):
-        if step > patience and not simulation.held:
-            break
-    return simulation.solved
+    return wins_soon(*trial, physics, patience)

@@ -81,7 +81,7 @@ async def carry_on(
             )
         async with AsyncExitStack() as stack:
             if crew is None:
-                calling = connected(run.settings.changed(changes), state.usage, stream)
+                calling = connected(run.settings.changed(changes), state.spent, stream)
                 crew = local_crew(await stack.enter_async_context(calling))
             if state.episodes or state.paused or changes:
                 run.record(RunResumed(changes=changes))

@@ -82,7 +82,7 @@ class Match:
         run = self.agent
         round = next(each for each in schedule(run.settings) if seed in each.seeds)
         with run.writing():
-            async with connected(run.settings, run.state.usage) as caller:
+            async with connected(run.settings, run.state.spent) as caller:
                 await Runner(run, local_crew(caller), Steering(run)).play(round, seed)
             _finish_if_done(run)
 
@@ -96,7 +96,7 @@ class Match:
             wins = [each for each in episodes if each.outcome == "won" and each.id not in taught]
             if not wins:
                 raise InputError("You have no new win to teach from.")
-            async with connected(run.settings, run.state.usage + self.agent.state.usage) as caller:
+            async with connected(run.settings, run.state.spent + self.agent.state.spent) as caller:
                 await evolve(run, len(done) + 1, wins, local_crew(caller), Steering(run))
         return run.bank()
 

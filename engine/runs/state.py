@@ -7,6 +7,7 @@ from engine.runs import events
 from engine.runs.episode import Episode
 from engine.runs.events import Event, PassName
 from engine.runs.settings import Settings
+from engine.tools.intervening import is_tampered
 from skills.edits import Edit
 
 
@@ -73,6 +74,8 @@ class RunState:
     """By episode. Their rollouts are no agent's, and are not among `rollouts`."""
     usage: Usage = FREE
     """Of every call, whether or not anything came of it."""
+    spent: Usage = FREE
+    """The same for the cap: one model of unknown price must not hide what another has cost."""
     rollouts: int = 0
     rehearsal_rollouts: int = 0
     """Those of them that were spent on rehearsal."""
@@ -118,16 +121,20 @@ class RunState:
     def _count(self, event: Event) -> None:
         match event:
             case _ if isinstance(event, events.Replied) and event.reply.usage.tokens:
-                self.usage += event.reply.usage
+                self._use(event.reply.usage)
             case events.CallFailed():
-                self.usage += event.usage
-            case events.ToolAnswered() if event.result.trial:
+                self._use(event.usage)
+            case events.ToolAnswered() if event.result.trial or is_tampered(event.result):
                 self.rollouts += not self.episodes[event.episode].start.imported
             case events.RecipeRehearsed():
                 self.rollouts += event.rollouts
             case events.EditsProposed():
                 self.rollouts += event.rollouts
                 self.rehearsal_rollouts += event.rollouts
+
+    def _use(self, usage: Usage) -> None:
+        self.usage += usage
+        self.spent += usage.model_copy(update={"cost_usd": usage.cost_usd or 0.0})
 
     @property
     def bank_version(self) -> int:

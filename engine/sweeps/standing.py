@@ -37,7 +37,7 @@ def survey(plan: Plan) -> Standing:
     spent = [written_off(folder)]
     for file in folder.glob(f"[!.]*/{SETTINGS_FILE}"):
         run = Run(file.parent)
-        spent.append(run.state.usage)
+        spent.append(run.state.spent)
         if planned := to_do.get(run.path.name):
             _check_same(run, planned.settings)
             if run.state.finished:

@@ -54,7 +54,8 @@ def _terminal() -> Finding:
     width, height = shutil.get_terminal_size()
     faults = {
         f"It is {width}x{height}: make it at least 80x24.": width < 80 or height < 24,
-        "It is not set to UTF-8: set LANG, say to C.UTF-8.": not out.encoding.startswith("utf"),
+        "It is not set to UTF-8: set LANG, say to C.UTF-8.": "utf"
+        not in sys.stdin.encoding.lower(),
         "TERM is dumb: use a terminal that can move its cursor.": out.is_dumb_terminal,
         "It has few colours: set COLORTERM=truecolor if it can do more.": (
             out.color_system == "standard" and not out.no_color

@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option
+from typer import Context, Exit, Option
 
 from engine.errors import InputError
 from hexa_tui.cli.options import GlyphsOption, LevelName, RunPath
@@ -13,10 +13,21 @@ from hexa_tui.render.picture import Glyphs
 if TYPE_CHECKING:
     from hexa_tui.app import FirstScreen
 
+Version = Annotated[bool, Option("--version", help="Print the version.")]
 Light = Annotated[bool, Option("--light", envvar="HEXA_LAB_LIGHT", help="Use the light theme.")]
 
 
-def home(context: Context, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
+def home(
+    context: Context,
+    glyphs: GlyphsOption = Glyphs.BRAILLE,
+    light: Light = False,
+    version: Version = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"hexa-lab {metadata.version('hexa-lab')}")
+        raise Exit
     if context.invoked_subcommand is None:
         from hexa_tui.screens.home import HomeScreen
 

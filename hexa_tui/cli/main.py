@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -9,6 +10,7 @@ from hexa_tui.cli import (
     ablate,
     banks,
     doctor,
+    exchange,
     lab,
     level_check,
     maps,
@@ -19,8 +21,8 @@ from hexa_tui.cli import (
     transfer,
     world,
 )
-from hexa_tui.cli.exchange import export, export_bank, import_bank
 from hexa_tui.cli.output import say
+from hexa_tui.cli.run_options import Command
 from hexa_tui.expected import BAD_INPUT, EXPECTED
 
 app = typer.Typer(
@@ -31,23 +33,30 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback(invoke_without_command=True)(lab.home)
-for command in (
-    *(lab.watch, lab.play),
-    *(world.show, world.simulate),
-    *(runs.run, runs.resume),
-    report.report,
-    sweep.sweep,
-):
-    app.command()(command)
-app.command("map")(maps.map_wins)
-app.command()(doctor.doctor)
-app.command()(mcp.mcp)
-app.command("eval")(runs.evaluate)
-banks.app.command()(transfer.transfer)
-banks.app.command()(ablate.ablate)
-banks.app.command("import")(import_bank)
-banks.app.command("export")(export_bank)
-app.command()(export)
+COMMANDS: dict[str, Command] = {
+    "watch": lab.watch,
+    "play": lab.play,
+    "show": world.show,
+    "simulate": world.simulate,
+    "map": maps.map_wins,
+    "run": runs.run,
+    "resume": runs.resume,
+    "eval": runs.evaluate,
+    "report": report.report,
+    "sweep": sweep.sweep,
+    "export": exchange.export,
+    "mcp": mcp.mcp,
+    "doctor": doctor.doctor,
+}
+BANK_COMMANDS: dict[str, Command] = {
+    "transfer": transfer.transfer,
+    "ablate": ablate.ablate,
+    "import": exchange.import_bank,
+    "export": exchange.export_bank,
+}
+for group, commands in ((app, COMMANDS), (banks.app, BANK_COMMANDS)):
+    for name, command in commands.items():
+        group.command(name)(command)
 app.add_typer(level_check.app, name="levels")
 app.add_typer(banks.app, name="bank")
 
@@ -55,6 +64,8 @@ app.add_typer(banks.app, name="bank")
 def main() -> None:
     # A run is many small objects that stay; at the usual threshold, sweeping them doubles its load.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # As in our files, whatever the locale.
     try:
         app()
     except EXPECTED as error:

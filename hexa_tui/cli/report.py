@@ -1,9 +1,7 @@
 """The command that reports on runs."""
 
-import sys
 from collections.abc import Sequence
 from enum import StrEnum
-from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -51,8 +49,6 @@ def report(
     elif not out and format in (None, Format.terminal):
         output.out.print(report_view(built))
     elif not out:
-        if isinstance(sys.stdout, TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # As in a file, whatever the locale.
         print(report_text(built, str(format)), end="")
 
 

@@ -54,6 +54,7 @@ def test_a_skill_can_be_appended_to_an_empty_bank(tmp_path):
         (TYPED.replace('"Look"', "Look"), "line 3"),
         (TYPED.rpartition("principle")[0], "'principle' is missing"),
         (TYPED * 2, "2 entries have the id 'mine'"),
+        ("\n", "is empty"),
         ("format = 2\n" + TYPED, "Upgrade"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],

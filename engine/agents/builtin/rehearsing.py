@@ -58,7 +58,8 @@ def _recall(draft: Draft, rehearsal: Rehearsal) -> list[Shot]:
     for episode in (each for each in draft.lesson.episodes if each.id in rehearsal.scenes):
         for turn in episode.turns:
             if turn.call and turn.call.name == TRY and turn.result and turn.result.trial:
-                rehearsal.remember((episode.id, Placement(**turn.result.trial.action)), False)
+                trial = turn.result.trial
+                rehearsal.remember((episode.id, Placement(**trial.action)), trial.solved)
         if episode.outcome == "won":
             winner = placements_in(episode)[-1]
             rehearsal.remember((episode.id, winner), True)

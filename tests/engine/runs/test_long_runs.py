@@ -171,3 +171,12 @@ def test_a_window_that_is_too_small_is_an_error_and_no_loss(ollama, tmp_path):
     settings = {"model": f"ollama:{ollama.plain}", "method": "react", "seeds": "6", "window": 256}
     summary = summarise(played(tmp_path / "run", **settings))
     assert (summary.finished, summary.episodes, summary.errors) == (True, 0, 1)
+
+
+def test_an_unpriced_evolver_does_not_make_a_resume_forget_the_actors_cost(claude, tmp_path):
+    claude.script = script()
+    caps = {"max_cost": 0.03, "max_tokens": 10**7, "reply_tokens": 1000, "seeds": "6-99"}
+    run = played(tmp_path / "run", **CLAUDE | caps | {"evolver": "claude-unpriced"})
+    assert run.state.usage.cost_usd is None and "--max-cost" in run.state.paused
+    calls = len(claude.requests)
+    assert resumed(run.path).state.paused and len(claude.requests) == calls

@@ -25,7 +25,7 @@ def test_a_tampered_rollout_wins_nothing_and_teaches_no_recipe(tmp_path):
     options = {"seeds": "2", "warmup": "1", "turns": 2, "interventions": True}
     summary = run_experiment("down_to_earth", lambda view: call, tmp_path / "run", **options)
     run = Run(tmp_path / "run")
-    assert summary.solved == 0 and not run.bank().entries
+    assert (summary.solved, summary.rollouts) == (0, 4) and not run.bank().entries
     for episode in run.state.episodes.values():
         assert [result.data["goal_reached"] for result in episode.results] == [True, True]
         assert episode.outcome == "lost" and not placements_in(episode) and not tries_in(episode)

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import time
@@ -71,3 +72,11 @@ def test_a_killed_run_resumes_to_the_same_end(tmp_path, how):
     assert process.returncode == (1 if how == signal.SIGINT else -how)
     assert hexa_lab("resume", log.parent, "--json").json | {"run": ""} == whole | {"run": ""}
     assert bank_files(log.parent) == bank_files(tmp_path / "whole")
+
+
+def test_a_summary_is_printed_whatever_the_locale(tmp_path):
+    words = [PROGRAM, "run", "catapult", "--method", "random", "--seeds", "6", "--out", tmp_path]
+    done = subprocess.run(
+        words, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert done.returncode == 0 and "catapult · random".encode() in done.stdout
