@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from levels.shapes import Ball, Bar, Point, Polygon, Shape, outline
+from levels.shapes import Ball, Bar, Basket, Point, Polygon, Shape, outline
 
 
 class Bounds(NamedTuple):
@@ -34,7 +34,18 @@ def distance_to(shape: Shape, point: Point) -> float:
         return max(0.0, math.hypot(x, y) - shape.radius)
     cos, sin = math.cos(math.radians(shape.angle)), math.sin(math.radians(shape.angle))
     local = x * cos + y * sin, y * cos - x * sin
+    if isinstance(shape, Bar):
+        beyond = abs(local[0]) - shape.length / 2, abs(local[1]) - shape.thickness / 2
+        return math.hypot(max(beyond[0], 0.0), max(beyond[1], 0.0))
     return min(_point_gap(local, part) for part in shape.parts())
+
+
+def may_reach(shape: Shape, point: Point, distance: float) -> bool:
+    """A quick way to rule out a basket that is far off, as measuring to one is slow."""
+    if not isinstance(shape, Basket):
+        return True
+    size = max(shape.rim_width, shape.floor_width) / 2 + shape.height + 2 * shape.wall
+    return math.dist(point, (shape.x, shape.y)) <= size + distance
 
 
 def gap(shape: Shape, other: Shape) -> float:

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from levels.errors import LevelError
-from levels.geometry import distance_to
+from levels.geometry import distance_to, may_reach
 from levels.scene import HALF_BOX, Scene
 from levels.shapes import Ball
 
@@ -44,7 +44,7 @@ def why_illegal(scene: Scene, placement: Placement) -> str | None:
                 f"keep {name} between {-reach:.10g} and {reach:.10g}."
             )
     for shape in scene.objects:
-        room = distance_to(shape, (x, y))
+        room = distance_to(shape, (x, y)) if may_reach(shape, (x, y), radius) else math.inf
         if room <= radius + _ROUNDING:
             where = f"only {room:.3f} from it" if room else "inside it"
             return (

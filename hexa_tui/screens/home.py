@@ -32,7 +32,7 @@ _FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "
 
 
 class HomeScreen(Screen[None]):
-    AUTO_FOCUS = _FIRST_CONTROL["new"]
+    AUTO_FOCUS = ""
     BINDINGS = [
         Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
         Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
@@ -46,13 +46,19 @@ class HomeScreen(Screen[None]):
         name, line = (" ⬡ hexa-lab", "bold $text-primary"), "  agents that learn by experiment"
         yield Static(Content.assemble(name, (line, "$foreground 70%")), id="head")
         with TabbedContent():
-            with TabPane("New experiment", id="new"):
-                yield SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment")
+            yield TabPane("New experiment", id="new")
             yield TabPane("Past runs", id="past")
             yield TabPane("Play", id="play")
         yield Footer(compact=True)
 
     def on_screen_resume(self) -> None:
+        self.call_next(self._furnish)
+
+    async def _furnish(self) -> None:
+        """Textual styles a new screen's widgets three times over, so the form comes after that."""
+        if not self.query(SetupForm):
+            await self.query_one("#new").mount(SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment"))
+            self.action_tab("new")
         self.call_after_refresh(self._stock)
 
     def action_start(self) -> None:
