@@ -58,11 +58,14 @@ class HomeScreen(Screen[None]):
         """Textual styles a new screen's widgets three times over, so the form comes after that."""
         if not self.query(SetupForm):
             await self.query_one("#new").mount(SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment"))
-            self.action_tab("new")
+            self.action_tab(self.query_one(TabbedContent).active or "new")
         self.call_after_refresh(self._stock)
 
     def action_start(self) -> None:
         """Enter starts wherever the focus is, unless a control there has a use for it."""
+        self.call_later(self._press_start)  # One that was typed ahead waits for the form.
+
+    def _press_start(self) -> None:
         for form in self.query(f"#{self.query_one(TabbedContent).active or 'new'} SetupForm"):
             form.query_one(Button).press()
 
