@@ -42,6 +42,10 @@ class Lab(App[None]):
         self, first: FirstScreen = HomeScreen, glyphs: Glyphs = Glyphs.BRAILLE, light: bool = False
     ) -> None:
         super().__init__()
+        # A process pool cannot start its tracker once the app has taken over stderr.
+        # It is also told not to warn of the pool's locks, which `open_lab` leaves to it.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+        resource_tracker.ensure_running()
         self._first, self.glyphs = first, glyphs
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
@@ -96,10 +100,6 @@ class Lab(App[None]):
 
 
 def open_lab(lab: Lab) -> NoReturn:
-    # A process pool cannot start its tracker once the app has taken over stderr.
-    # It is also told not to warn of the pool's locks, which the quick exit below leaves to it.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-    resource_tracker.ensure_running()
     asyncio.new_event_loop().run_until_complete(lab.run_async())
     # A normal exit would wait for threads, which may be loading an SDK or a long run. They
     # only read, and all that was written is on disk.

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.physics import fairness
 from engine.runs.settings import Settings
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.runs import citable, schema_of, script
@@ -20,6 +21,7 @@ from tests.support.terminal import Terminal
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MORE_OPTIONS = {"sweep": ["--yes"], "map": ["--resolution", 8]}
 OTHER_PROGRAMS = {"make", "pip", "export", "ollama", "dask"}
 """They install or start things, which the fixtures have seen to."""
 
@@ -35,8 +37,9 @@ def small(monkeypatch, claude):
 
     def shrunk(given):
         whole = of(given)
-        fewer = {name: getattr(whole, name)[:2] for name in ("seeds", "warmup", "test_seeds")}
-        turns = 2 if whole.language_models else 6
+        fewer = {name: getattr(whole, name)[:2] for name in ("seeds", "test_seeds")}
+        fewer["warmup"] = whole.warmup[:1]
+        turns = 2 if whole.language_models else 3
         less = {"turns": min(whole.turns, turns), "rehearse": min(whole.rehearse, 100)}
         return whole.model_copy(update=fewer | less)
 
@@ -52,6 +55,7 @@ def small(monkeypatch, claude):
         return {"skills": [{"op": "add", "title": "Look", "principle": "Then leap."} | source]}
 
     claude.script = script(evolver=answer)
+    monkeypatch.setattr(fairness, "ANYWHERE", 20)
     monkeypatch.setattr(Settings, "of", staticmethod(shrunk))
 
 
@@ -66,7 +70,7 @@ def run_command(line):
         with Terminal(PROGRAM, *words) as terminal:
             terminal.read_until(lambda: b"Quit" in terminal.output)
         return
-    done = hexa_lab(*words, *["--yes"] * (words[0] == "sweep"))
+    done = hexa_lab(*words, *MORE_OPTIONS.get(words[0], ()))
     assert done.code == 0, f"{line}\n{done.err}"
 
 

@@ -51,6 +51,11 @@ class HomeScreen(Screen[None]):
             yield TabPane("Play", id="play")
         yield Footer(compact=True)
 
+    def on_mount(self) -> None:
+        for pane in self.query(TabPane):
+            # Sent late, it would bring back a tab that the person has left.
+            pane.disable_messages(TabPane.Focused)
+
     def on_screen_resume(self) -> None:
         self.call_next(self._furnish)
 

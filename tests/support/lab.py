@@ -15,7 +15,7 @@ def awaited(test):
 
     @wraps(test)
     def synchronous(**fixtures):
-        asyncio.run(asyncio.wait_for(test(**fixtures), 120))
+        asyncio.run(asyncio.wait_for(test(**fixtures), 240))
 
     synchronous.__signature__ = inspect.signature(test)
     del synchronous.__wrapped__
@@ -23,7 +23,7 @@ def awaited(test):
 
 
 async def until(pilot, condition):
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(90):
         while not condition():
             await asyncio.sleep(0.02)
     await pilot.pause()

@@ -109,11 +109,11 @@ def test_a_model_of_unknown_price_needs_a_token_cap(claude, tmp_path):
 
 
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
-    whole = played(tmp_path / "whole", level="cliffhanger", seeds="6-45", turns=25, warmup="1-5")
+    whole = played(tmp_path / "whole", level="cliffhanger", seeds="6-85", turns=25, warmup="1-5")
     size, rng = (whole.path / "events.jsonl").stat().st_size, random.Random(0)
     killed = Run.create(tmp_path / "killed", whole.settings, whole.bank(0)).path
     log = killed / "events.jsonl"
-    for point in sorted(rng.uniform(0, 0.8 * size) for _ in range(20)):
+    for point in sorted(rng.uniform(0, 0.6 * size) for _ in range(20)):
         with subprocess.Popen([PROGRAM, "resume", killed], stdout=subprocess.DEVNULL) as process:
             before = log.stat().st_size if log.exists() else 0
             while process.poll() is None and not (

@@ -61,9 +61,9 @@ def test_a_paused_run_exits_1_and_says_how_to_go_on(claude, tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes_to_the_same_end(tmp_path, how):
-    words = ("run", "cliffhanger", "--seeds", "6-23", "--json", "--out")
+    words = ("run", "cliffhanger", "--seeds", "6-55", "--json", "--out")
     whole = hexa_lab(*words, tmp_path / "whole").json
-    half = (tmp_path / "whole" / "events.jsonl").stat().st_size // 3
+    half = (tmp_path / "whole" / "events.jsonl").stat().st_size // 4
     log = tmp_path / "killed" / "events.jsonl"
     with subprocess.Popen([PROGRAM, *words, log.parent], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (log.exists() and log.stat().st_size > half):

@@ -1,6 +1,10 @@
+import asyncio
+from itertools import count
+
 import pytest
 
 from engine.physics.shift import shifted
+from engine.workers import on_a_core
 from hexa_tui.widgets import mapped_stage
 from tests.support.lab import awaited, screen_text, sees, until, watching
 from tests.support.runs import finished
@@ -27,7 +31,14 @@ async def test_the_map_follows_the_try_the_radius_keys_and_the_shift(tmp_path, m
 
 @pytest.mark.parametrize("key", ["w", "["])
 @awaited
-async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key):
+async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key, monkeypatch):
+    chunks = count()
+
+    async def never_done(*work):
+        await asyncio.sleep(0 if next(chunks) < 4 else 600)
+        return await on_a_core(*work)
+
+    monkeypatch.setattr("engine.maps.survey.on_a_core", never_done)
     run = await finished(tmp_path / "run", method="react")
     async with watching(run, start=False) as pilot:
         view = pilot.app.screen.view.stage.view

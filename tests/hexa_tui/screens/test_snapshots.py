@@ -13,6 +13,7 @@ from hexa_tui.app import Lab
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.widgets.player import Player
+from hexa_tui.widgets.run_view import RunView
 from tests.support.lab import sees, until
 from tests.support.runs import new_run
 
@@ -21,7 +22,10 @@ pytestmark = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["small"
 
 async def still(pilot):
     """Every replay at its end, and nothing else on the move."""
-    await pilot.pause(0.25)
+    await pilot.pause()
+    for view in [each for screen in pilot.app.screen_stack for each in screen.query(RunView)]:
+        view.redraw()
+        view.redraw()  # Flat out, a try is played only once it has been seen twice.
     for player in [each for screen in pilot.app.screen_stack for each in screen.query(Player)]:
         await until(pilot, lambda player=player: player.bar.transport.steps or not player.is_busy)
         player.action_seek(1)
@@ -39,7 +43,7 @@ def shows(snap_compare, size):
         async def drive(pilot):
             for step in steps:
                 await (sees(pilot, step) if isinstance(step, str) else pilot.press(*step))
-            await still(pilot)
+                await still(pilot)
 
         lab.animation_level = "none"
         return snap_compare(lab, terminal_size=size, run_before=drive)
@@ -70,7 +74,7 @@ def test_home(shows):
 
 
 def test_past_runs(shows, run):
-    assert shows(Lab(), ["o"], "(unfinished)")
+    assert shows(Lab(), "green_ball", ["o"], "(unfinished)")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import os
+import threading
+from dataclasses import replace
 
 from engine.analysis.summary import summarise
 from engine.runs.folder import Run
-from tests.support.claude_answers import NO_CREDIT, OVERLOAD
+from tests.support.claude_answers import NO_CREDIT, OVERLOAD, default_script
 from tests.support.claude_server import KEY
 from tests.support.lab import awaited, screen_text, sees, steps, until, watching
 from tests.support.runs import actor_requests, evolver_requests, fresh, script, words_in
@@ -33,11 +35,13 @@ async def test_pause_step_hint_and_go_on(claude, tmp_path):
 
 @awaited
 async def test_a_hint_given_while_the_model_writes_goes_with_the_next_result(claude, tmp_path):
-    claude.script, claude.delay = script(), 1.0
+    hinted = threading.Event()
+    claude.script = lambda body: hinted.wait(60) and default_script(body)
     run = await fresh(tmp_path / "run", **ONE | {"method": "react", "turns": 2})
     async with watching(run) as pilot:
         await until(pilot, lambda: claude.requests)
         pilot.app.screen.steering.hint("down_to_earth-6", "Later")
+        hinted.set()
         await sees(pilot, "FINISHED")
     assert ["Later" in str(each) for each in claude.requests[1]["messages"]] == [False, False, True]
     assert not claude.rejected
@@ -85,7 +89,7 @@ async def test_faults_are_shown_and_can_be_mended_in_the_lab(claude, tmp_path, m
     run = await fresh(tmp_path / "run", **ONE | {"max_cost": 0})
     async with watching(run) as pilot:
         await sees(pilot, "would pass the cap")
-        claude.fail_next(OVERLOAD, OVERLOAD, NO_CREDIT)
+        claude.fail_next(replace(OVERLOAD, retry_after=4), NO_CREDIT)
         await pilot.press("space", "5", "enter")
         await sees(pilot, "Trying again in")
         await sees(pilot, "credit")

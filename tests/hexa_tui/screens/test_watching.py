@@ -59,7 +59,7 @@ async def test_one_key_shows_the_exact_prompt_of_actor_and_evolver(claude, tmp_p
 
 @awaited
 async def test_words_stream_in_before_the_reply_is_whole(claude, tmp_path):
-    claude.pause_before_the_end = 30
+    claude.pause_before_the_end = 600
     claude.script = lambda body: answer(thinking("Still pondering."), text("Half a thought"))
     run = await fresh(tmp_path / "run", model="claude")
     async with watching(run) as pilot:
