@@ -87,6 +87,8 @@ class MappedStage(Stage):
         self.view.run_worker(compute, exclusive=True)  # type: ignore[arg-type]
 
     def _grown(self, wins: WinMap) -> None:
+        if not self.mapping or wins.radius != self._radius:
+            return  # A survey that was cancelled can still report the chunk that had just come in.
         if wins.progress == 1 or monotonic() - self._drawn_at > _REDRAW_SECONDS:
             self._draw(wins)
 

@@ -45,7 +45,9 @@ async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key, mon
         await pilot.press("w")
         await sees(pilot, "% done")
         (worker,) = (each for each in pilot.app.workers if each.node is view)
+        late = view.overlay.wins
         await pilot.press(key)
+        pilot.app.screen.view.stage._grown(late)
         await until(pilot, lambda: worker.is_finished)
         assert worker.is_cancelled and view.overlay is None
         assert "Map ·" not in screen_text(pilot.app)
