@@ -57,11 +57,11 @@ class Estimate:
         pooled = squares / (n + m - 2) * (1 / n + 1 / m)
         return type(self)(self.value - other.value, max(both, pooled), freedom)
 
-    def interval(self, lowest: float) -> tuple[float, float]:
+    def interval(self, lowest: float, highest: float = 1.0) -> tuple[float, float]:
         from scipy.special import stdtrit  # type: ignore[import-untyped]
 
         spread = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * sqrt(self.variance)
-        return max(self.value - spread, lowest), min(self.value + spread, 1.0)
+        return max(self.value - spread, lowest), min(self.value + spread, highest)
 
     @property
     def p_value(self) -> float:

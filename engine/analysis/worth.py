@@ -1,6 +1,7 @@
 """What an entry is worth: the paired effect of playing with it, against playing without."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 from statistics import fmean, variance
 from typing import Literal
 
@@ -35,7 +36,7 @@ def worth_of(entries: Mapping[str, Pair], most_turns: int) -> dict[str, Worth]:
             solve_rate=fmean(wins),
             solve_rate_interval=paired_interval(wins.count(1), wins.count(-1), len(wins)),
             turns=turns.value,
-            turns_interval=_interval(turns),
+            turns_interval=turns.interval(-inf, inf),
             verdict=verdict,
         )
     return worth
@@ -57,10 +58,3 @@ def _mean(differences: Sequence[int]) -> Estimate:
     n = len(differences)
     # Even if all agree, the spread is taken to be at least that of one differing by one turn.
     return Estimate(fmean(differences), max(variance(differences), 1 / n) / n, n - 1)
-
-
-def _interval(estimate: Estimate) -> tuple[float, float]:
-    from scipy.special import stdtrit  # type: ignore[import-untyped]
-
-    spread = float(stdtrit(estimate.freedom, 1 - ALPHA / 2)) * estimate.variance**0.5
-    return estimate.value - spread, estimate.value + spread

@@ -18,6 +18,11 @@ class Usage(Value):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def known(self) -> "Usage":
+        """For sums under a cap: one model of unknown price must not hide what another has cost."""
+        return self.model_copy(update={"cost_usd": self.cost_usd or 0.0})
+
     def __add__(self, other: "Usage") -> "Usage":
         mine, theirs = self.cost_usd, other.cost_usd
         return Usage(

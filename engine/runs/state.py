@@ -75,7 +75,7 @@ class RunState:
     usage: Usage = FREE
     """Of every call, whether or not anything came of it."""
     spent: Usage = FREE
-    """The same for the cap: one model of unknown price must not hide what another has cost."""
+    """The same for the cap, with only the costs that are known."""
     rollouts: int = 0
     rehearsal_rollouts: int = 0
     """Those of them that were spent on rehearsal."""
@@ -134,7 +134,7 @@ class RunState:
 
     def _use(self, usage: Usage) -> None:
         self.usage += usage
-        self.spent += usage.model_copy(update={"cost_usd": usage.cost_usd or 0.0})
+        self.spent += usage.known
 
     @property
     def bank_version(self) -> int:

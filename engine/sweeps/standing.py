@@ -62,8 +62,7 @@ def written_off(folder: Path) -> Usage:
 
 
 def _total(usages: Iterable[Usage]) -> Usage:
-    """One model of unknown price must not hide what the others have cost."""
-    return sum((each.model_copy(update={"cost_usd": each.cost_usd or 0}) for each in usages), FREE)
+    return sum((each.known for each in usages), FREE)
 
 
 def _check_same(run: Run, wanted: Settings) -> None:
