@@ -21,6 +21,19 @@ class Ancestor(Record):
     parents: tuple[EntryId, ...] = ()
 
 
+class Transfer(Record):
+    """How a transfer wrote a bank, and what that cost."""
+
+    model: str
+    method: str
+    """A digest of the model, the prompts and how the sources were made. Repeats share it."""
+    input_tokens: int = Field(default=0, ge=0)
+    output_tokens: int = Field(default=0, ge=0)
+    estimated_tokens: int = Field(default=0, ge=0)
+    cost_usd: float | None = Field(default=None, ge=0)
+    """None where the price is unknown."""
+
+
 class Bank(Record):
     version: int = Field(default=0, ge=0)
     level: str = ""
@@ -33,6 +46,9 @@ class Bank(Record):
     history_known: bool = True
     seen: dict[str, Seeds] = {}
     """Every seed that shaped it, by level."""
+    marks: dict[str, str] = {}
+    """For each level of `seen` that came from a file: digests by which any copy of it is known."""
+    transfer: Transfer | None = None
     rehearsal_rollouts: int = Field(default=0, ge=0)
     """All that went into it."""
     last_ids: dict[str, int] = {}

@@ -76,6 +76,7 @@ class Summary(Score):
     input_tokens: int
     cached_tokens: int
     output_tokens: int
+    estimated_tokens: int
     cost_usd: float | None
     usage_by_episode: dict[str, Usage]
     """Of their replies. The rest of the total is the Evolver's, and failed or replaced tries."""

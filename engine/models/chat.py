@@ -11,6 +11,8 @@ class Usage(Value):
     """All of them, cached ones included."""
     cached_tokens: int = 0
     output_tokens: int = 0
+    estimated_tokens: int = 0
+    """Those of the input and output that the server never counted, as a call broke off."""
     cost_usd: float | None = 0.0
     """None where the model's price is unknown."""
 
@@ -29,6 +31,7 @@ class Usage(Value):
             input_tokens=self.input_tokens + other.input_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
+            estimated_tokens=self.estimated_tokens + other.estimated_tokens,
             cost_usd=None if mine is None or theirs is None else mine + theirs,
         )
 

@@ -93,6 +93,11 @@ class Run:
         return self.state.settings
 
     @property
+    def identity(self) -> dict[str, object]:
+        """All that shaped the run besides its settings. Only runs that share it are repeats."""
+        return {"physics": self.header.physics, **self.settings.level_mark}
+
+    @property
     def has_our_physics(self) -> bool:
         return self.header.physics == PHYSICS_VERSION
 
