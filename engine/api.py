@@ -15,8 +15,10 @@ from engine.physics.branches import Comparison, Rollout, compare
 from engine.physics.interventions import Add, Move, Push, Remove
 from engine.physics.shift import shifted
 from engine.runs.folder import Run
+from engine.runs.identity import agent_digest, agent_name
 from engine.runs.jobs import local_crew
 from engine.runs.launch import carry_on, connected, create_run, fresh_folder, prepared
+from engine.runs.prospects import check_prospects
 from engine.runs.settings import EXTERNAL, Settings
 from levels.catalog import find_level
 from levels.errors import LevelError
@@ -75,13 +77,15 @@ async def run_experiment_async(
         return await _finish(await create_run(Settings.of(given), folder), None, {})
     if "model" in options or not callable(actor):
         raise InputError("Give either a model, or an Actor that can be called with a View.")
+    given["agent"] = given.get("agent") or agent_name(actor)[:80]
     settings = Settings.of(given | {"model": EXTERNAL, "evolver": given.get("evolver") or BUILTIN})
     if settings.rules.play in ("two_trials", "one_answer"):
         raise InputError(f"{settings.method} needs a language model: choose another method.")
     settings, bank = prepared(settings, outside=True)
+    check_prospects(settings, bank)
     async with connected(settings):  # An Evolver that cannot be reached leaves no folder.
         folder = folder or fresh_folder(f"{settings.level}-{settings.method}-{EXTERNAL}")
-        run = Run.create(folder, settings, bank)
+        run = Run.create(folder, settings, bank, agent_digest(actor))
     return await _finish(run, actor, {})
 
 
@@ -106,7 +110,8 @@ async def _finish(run: Run, actor: OwnActor | None, changes: dict[str, Any]) -> 
         await carry_on(run, changes)
     else:
         async with connected(run.settings.changed(changes), run.state.spent) as caller:
-            await carry_on(run, changes, crew=crew_with(actor, local_crew(caller)))
+            crew = crew_with(actor, local_crew(caller))
+            await carry_on(run, changes, crew=crew, agent=agent_digest(actor))
     if run.state.paused:
         raise LastingFault(f"{run.path} is paused, and can be resumed. {run.state.paused}")
     return summarise(run)

@@ -5,6 +5,7 @@ from engine.agents.transcripts import Detail, call_text, transcript
 from engine.models.chat import CallAnswer, Reply, Request, UserMessage
 from engine.runs.episode import Episode, Turn
 from engine.runs.events import Reflected
+from engine.tools.task import SUBMIT, Task
 
 
 def request_for(episode: Episode, turn: int | None = None) -> Request:
@@ -16,9 +17,10 @@ def request_for(episode: Episode, turn: int | None = None) -> Request:
     before = turns[: None if turn is None else turn - 1]
     hints = turns[len(before)].hints if len(before) < len(turns) else len(episode.hints)
     messages: list[UserMessage | Reply] = []
-    message, told = UserMessage(text=start.prompt), 0
+    system, message, told = start.system, UserMessage(text=start.prompt), 0
     if (reflection := episode.reflection) and len(before) >= reflection.turn:
         message, before = UserMessage(text=reflection.prompt), before[reflection.turn :]
+        system = reflection.system or system
     for earlier in before:
         message, told = _with_hints(message, episode.hints[told : earlier.hints]), earlier.hints
         if earlier.by_person and earlier.call:
@@ -30,7 +32,7 @@ def request_for(episode: Episode, turn: int | None = None) -> Request:
             message = _answer_to(earlier)
     messages.append(_with_hints(message, episode.hints[told:hints]))
     return Request(
-        system=start.system,
+        system=system,
         messages=tuple(messages),
         tools=start.tools,
         answer_schema=start.answer_schema,
@@ -59,9 +61,11 @@ def _answer_to(turn: Turn) -> UserMessage:
     )
 
 
-def reflection_on(episode: Episode, reply: Reply) -> Reflected:
+def reflection_on(episode: Episode, reply: Reply, task: Task) -> Reflected:
     recalled = prompt("second_trial", reflection=reply.text)
+    turns = episode.start.second_turns
     return Reflected(
+        system=prompt("actor", task=task.description, turns=turns, submit=SUBMIT) if turns else "",
         episode=episode.id,
         turn=len(episode.turns),
         question=_reflection_question(episode),

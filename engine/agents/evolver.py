@@ -8,7 +8,8 @@ from engine.agents.actors import Ask
 from engine.agents.answers import answer_schema, edits_in
 from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
 from engine.agents.prompts import entry_text, prompt, recipe_text
-from engine.agents.transcripts import estimate_tokens, shorter_and_shorter, transcript
+from engine.agents.transcripts import shorter_and_shorter, transcript
+from engine.models.bounds import estimate_tokens
 from engine.models.chat import Limits, Request, UserMessage
 from engine.runs.episode import Episode
 from skills.edits import Edit

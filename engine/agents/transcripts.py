@@ -1,7 +1,6 @@
 """Episodes as the Evolver reads them, shortened by a fixed rule until they fit its window."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
@@ -22,11 +21,6 @@ class Detail(IntEnum):
     """No remarks."""
     ENDS = 1
     """Only the first and the last turns."""
-
-
-def estimate_tokens(text: str) -> int:
-    """On the high side: many models take a token for each digit and mark."""
-    return len(re.findall(r"[A-Za-z]{1,4}|\S", text))
 
 
 def shorter_and_shorter(episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[Episode], Detail]]:

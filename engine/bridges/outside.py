@@ -41,6 +41,9 @@ class Desk:
     def ceiling(self, request: Request) -> Usage:
         return FREE
 
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        return FREE
+
     async def close(self) -> None:
         pass
 

@@ -114,6 +114,10 @@ class _Deferred:
         assert self._model is not None, "check() comes first"
         return self._model.ceiling(request)
 
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        assert self._model is not None, "check() comes first"
+        return self._model.priced(input_tokens, output_tokens)
+
     async def close(self) -> None:
         model, self._model = self._model, None
         if model is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, Protocol
 
-from engine.values import Data, Value
+from engine.values import Data, Value, is_plain, json_bytes
 
 
 class Usage(Value):
@@ -61,9 +61,20 @@ class Reply(Value):
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()
     stop: Stop = "done"
+    reason: str = ""
+    """The server's own words on why it stopped, if it gave any."""
     usage: Usage = FREE
+    """A count of 0 means that the server never gave it."""
     raw: tuple[Data, ...] = ()
     """The provider's own blocks, where they must be sent back untouched."""
+
+
+def storable(reply: Reply) -> Reply:
+    """The reply as plain JSON. Calls that are not, such as one with NaN, count as unparsed."""
+    if not all(is_plain(part) for part in (*(c.arguments for c in reply.calls), *reply.raw)):
+        stop = "unparsed" if reply.stop == "done" else reply.stop
+        reply = reply.model_copy(update={"calls": (), "raw": (), "stop": stop})
+    return Reply.model_validate_json(json_bytes(reply.model_dump(exclude_defaults=True)))
 
 
 class CallAnswer(Value):
@@ -94,19 +105,23 @@ class Limits(Value):
     reply: int
 
 
-Listener = Callable[[Literal["text", "thinking"], str], None]
+Listener = Callable[[Literal["text", "thinking", "call"], str], None]
 """Hears a reply piece by piece as it is written."""
 
 
 class PassingFault(Exception):
     """An outage, rate limit, overload or cut stream: the same request may work shortly."""
 
-    def __init__(self, cause: str, *, wait: float | None = None, usage: Usage = FREE) -> None:
+    def __init__(
+        self, cause: str, *, wait: float | None = None, usage: Usage = FREE, reached: bool = False
+    ) -> None:
         super().__init__(cause)
         self.wait = wait
         """Seconds, if the server named them."""
         self.usage = usage
-        """What the failed attempt was billed."""
+        """What the server had counted of the failed attempt."""
+        self.reached = reached
+        """The model may have read the prompt, so that may be billed."""
 
 
 class ChatModel(Protocol):
@@ -119,5 +134,8 @@ class ChatModel(Protocol):
 
     def ceiling(self, request: Request) -> Usage:
         """The most that the request can be billed."""
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        """Those tokens, with the most that they can cost."""
 
     async def close(self) -> None: ...

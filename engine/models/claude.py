@@ -6,13 +6,14 @@ import anthropic
 from anthropic.types import Message
 
 from engine.errors import LastingFault
-from engine.models.bounds import most_tokens_since_counted
+from engine.models.bounds import most_tokens
 from engine.models.chat import FREE, Limits, Listener, PassingFault, Reply, Request, Usage
-from engine.models.claude_faults import fault_of, is_too_long
+from engine.models.claude_faults import fault_of, is_too_long, said_in
 from engine.models.claude_profile import Profile, fetch_profile
 from engine.models.claude_wire import body_of, reply_of
 from engine.models.options import ModelOptions
 from engine.models.prices import billed, dearest
+from engine.models.quoting import one_line
 
 
 class Claude:
@@ -59,9 +60,12 @@ class Claude:
                         listener("text", event.text)
                     elif event.type == "thinking":
                         listener("thinking", event.thinking)
+                    elif event.type == "input_json":
+                        listener("call", event.partial_json)
         except anthropic.APIError as error:
             if is_too_long(error):
-                return Reply(stop="context_full", usage=self._usage(message))
+                reason = said_in(error, self._key)
+                return Reply(stop="context_full", reason=reason, usage=self._usage(message))
             fault = fault_of(error, self._model, self._key, self._usage(message))
         except json.JSONDecodeError:
             pass  # The stream broke off inside an event.
@@ -72,17 +76,21 @@ class Claude:
         if fault is not None:
             raise fault
         if message is None or message.stop_reason is None:
-            raise PassingFault("Claude's reply broke off.", usage=self._usage(message))
-        blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
-        return reply_of(blocks, message.stop_reason, self._usage(message))
+            raise PassingFault(
+                "Claude's reply broke off.", usage=self._usage(message), reached=True
+            )
+        blocks = [block.to_dict(exclude_none=True) for block in message.content]
+        details = message.stop_details.to_dict() if message.stop_details else {}
+        reason = ": ".join(str(details[k]) for k in ("category", "explanation") if details.get(k))
+        reply = reply_of(blocks, message.stop_reason, self._usage(message))
+        return reply.model_copy(update={"reason": one_line(reason)})
 
     def ceiling(self, request: Request) -> Usage:
         assert self._profile is not None, "check() comes first"
-        return dearest(
-            self._model,
-            input_tokens=most_tokens_since_counted(request),
-            output_tokens=self._profile.limits.reply,
-        )
+        return self.priced(most_tokens(request), self._profile.limits.reply)
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        return dearest(self._model, input_tokens=input_tokens, output_tokens=output_tokens)
 
     async def close(self) -> None:
         await self._client.close()
@@ -90,4 +98,6 @@ class Claude:
     def _usage(self, message: Message | None) -> Usage:
         if message is None:
             return FREE
-        return billed(self._model, message.usage.to_dict(exclude_none=True))
+        reported = message.usage.to_dict(exclude_none=True)
+        # The count of the output comes only with the stream's end.
+        return billed(self._model, reported | ({} if message.stop_reason else {"output_tokens": 0}))

@@ -32,8 +32,9 @@ def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exce
             f"The connection to Claude at {error.request.url.host} failed. "
             "Check the network, and ANTHROPIC_BASE_URL if it is set.",
             usage=usage,
+            reached=not type(error.__cause__).__name__.startswith("Connect"),
         )
-    status, said = _status(error), one_line(_said(error).replace(key, "[key]"))
+    status, said = _status(error), said_in(error, key)
     # A spent allowance can come as a 429, like a rate limit.
     spent = "spend_limit" in (error.error_code or "") or re.search("credit bal|usage limit", said)
     if status == 402 or spent:
@@ -43,7 +44,7 @@ def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exce
         )
     if status in (408, 409, 429) or status >= 500:
         seconds = error.response.headers.get("retry-after", "")
-        wait = float(seconds) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", seconds) else None
+        wait = float(seconds) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", seconds) else None
         return PassingFault(f"Claude is busy or down ({said}).", wait=wait, usage=usage)
     if status in (401, 403):
         return LastingFault(
@@ -58,6 +59,11 @@ def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exce
         f"Claude rejected the request ({said}). "
         "Check --reply-tokens and --think, or try another model."
     )
+
+
+def said_in(error: APIError, key: str) -> str:
+    said = _said(error) if isinstance(error, APIStatusError) else error.message
+    return one_line(said.replace(key, "[key]"))
 
 
 def _status(error: APIStatusError) -> int:

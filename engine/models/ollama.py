@@ -7,10 +7,11 @@ from ollama import ChatResponse, ResponseError
 from engine.errors import LastingFault
 from engine.models import prompted_tools
 from engine.models.bounds import most_tokens
-from engine.models.chat import Limits, Listener, Reply, Request, Stop, ToolCall, Usage
+from engine.models.chat import Limits, Listener, PassingFault, Reply, Request, Stop, ToolCall, Usage
 from engine.models.ollama_client import Client
 from engine.models.ollama_wire import body_of
 from engine.models.options import ModelOptions, limits_for
+from engine.models.quoting import one_line
 from engine.values import Data, Value
 
 _USUAL = Limits(window=32_768, reply=4096)
@@ -69,22 +70,21 @@ class Ollama:
         if native or not request.tools:
             return await self._stream(body, limits, listener)
 
-        def thinking_only(kind: str, piece: str) -> None:
-            if kind == "thinking":
-                listener("thinking", piece)
+        def as_call(kind: str, piece: str) -> None:
+            listener("thinking" if kind == "thinking" else "call", piece)
 
         # The text is a call in JSON, of which only the remark is for people.
-        reply = await self._stream(body, limits, thinking_only)
-        reply = prompted_tools.with_call(reply) if reply.stop == "done" else reply
-        if reply.text:
-            listener("text", reply.text)
-        return reply
+        reply = await self._stream(body, limits, as_call)
+        return prompted_tools.with_call(reply) if reply.stop == "done" else reply
 
     def ceiling(self, request: Request) -> Usage:
         assert self._profile is not None, "check() comes first"
         limits = self._profile.limits
         prompt = min(most_tokens(request), limits.window)
-        return Usage(input_tokens=prompt, output_tokens=limits.reply)
+        return self.priced(prompt, limits.reply)
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        return Usage(input_tokens=input_tokens, output_tokens=output_tokens)
 
     async def close(self) -> None:
         await self._client.shut()
@@ -102,13 +102,16 @@ class Ollama:
             except ResponseError as error:
                 for pattern, stop in _STOP_OF_ERROR.items():
                     if re.search(pattern, str(error.error), re.IGNORECASE):
-                        return _reply_of(parts, stop)
+                        said = {"reason": one_line(str(error.error))}
+                        return _reply_of(parts, stop).model_copy(update=said)
                 raise
+        if not any(p.done or p.message.content or p.message.thinking for p in parts):
+            raise PassingFault("Ollama answered with nothing.")
         return _reply_of(parts, _stop_of(parts, limits))
 
 
 def _stop_of(parts: list[ChatResponse], limits: Limits) -> Stop:
-    if not parts or not parts[-1].done:
+    if not parts[-1].done:
         return "cut"  # This is how Ollama ends a model that keeps repeating itself.
     if parts[-1].done_reason != "length":
         return "done"

@@ -1,9 +1,9 @@
 """Which scenes an evolution may rehearse on, and its share of the run's rollouts."""
 
-from itertools import accumulate
+from itertools import islice
 
 from engine.rehearsal.stage import Rehearsal
-from engine.runs.schedule import Round, episode_id, schedule
+from engine.runs.settings import Settings
 from engine.runs.state import RunState
 from engine.runs.tasks import puzzle_for
 
@@ -15,23 +15,27 @@ HEAD_START = 15
 
 def rehearsal_for(state: RunState, round: int, allowance: int | None = None) -> Rehearsal | None:
     """It is given only scenes whose episodes have ended, and never a test seed or the gate's."""
-    settings, rounds = state.settings, schedule(state.settings)
-    seeds = [seed for each in rounds if each.learns and each.number <= round for seed in each.seeds]
-    ids = {episode_id(settings.level, seed): seed for seed in seeds}
-    ended = [id for id in ids if id in state.episodes and state.episodes[id].end]
-    scenes = {id: puzzle_for(settings, ids[id]) for id in ended[-MOST_SCENES:]}
+    settings = state.settings
+    taught = ("warmup", "scored") if settings.rules.after_round != "nothing" else ("warmup",)
+    played = (
+        each.start
+        for each in reversed(state.episodes.values())
+        if each.end and each.start.phase in taught and each.start.round <= round
+    )
+    latest = reversed([*islice(played, MOST_SCENES)])
+    scenes = {start.episode: puzzle_for(settings, start.seed) for start in latest}
     if allowance is None:
-        allowance = _share(max(settings.rehearse - state.rehearsal_rollouts, 0), rounds, round)
+        allowance = _share(max(settings.rehearse - state.rehearsal_rollouts, 0), settings, round)
     return Rehearsal(scenes, allowance, f"{settings.rng}/{round}") if scenes else None
 
 
-def _share(left: int, rounds: list[Round], round: int) -> int:
+def _share(left: int, settings: Settings, round: int) -> int:
     """What an evolution leaves unspent goes to the later ones."""
-    learning = [each for each in rounds if each.learns]
-    played = accumulate(len(each.seeds) for each in learning)
+    size, warm, seeds = settings.round_size, len(settings.warmup_seeds), len(settings.seeds)
+    last = -(-seeds // size) if settings.rules.after_round != "nothing" else 0
     weights = [
-        HEAD_START + min(scenes, MOST_SCENES)
-        for each, scenes in zip(learning, played, strict=True)
-        if each.number >= round
+        HEAD_START + min(warm + min(number * size, seeds), MOST_SCENES)
+        for number in range(round, min(last, round + MOST_SCENES) + 1)
     ]
-    return left * weights[0] // sum(weights) if weights else left
+    later = max(last - round - MOST_SCENES, 0) * (HEAD_START + MOST_SCENES)
+    return left * weights[0] // (sum(weights) + later) if weights else left

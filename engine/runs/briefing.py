@@ -14,7 +14,7 @@ def brief(
     settings: Settings, round: Round, seed: int, task: Task, memory: Memory
 ) -> EpisodeStarted:
     trials = 2 if settings.rules.play == "two_trials" else 1
-    turns = settings.turns // trials
+    turns = -(-settings.turns // trials)
     start = EpisodeStarted(
         episode=episode_id(settings.level, seed),
         seed=seed,
@@ -23,6 +23,7 @@ def brief(
         round=round.number,
         max_turns=turns,
         trials=trials,
+        second_turns=settings.turns - turns if trials > 1 else None,
         bank=memory.bank,
         curated=memory.curated,
         retrieved=memory.retrieved,

@@ -3,14 +3,24 @@
 import asyncio
 import random
 from collections.abc import Callable
-from functools import partial
+from itertools import count
 from typing import Literal
 
 from engine.errors import InputError, LastingFault
 from engine.models.catalog import connect, has_price, is_paid
-from engine.models.chat import FREE, ChatModel, Limits, PassingFault, Reply, Request, Usage
+from engine.models.chat import (
+    FREE,
+    ChatModel,
+    Limits,
+    PassingFault,
+    Reply,
+    Request,
+    Usage,
+    storable,
+)
 from engine.runs.budget import Budget
-from engine.runs.events import CallFailed, Recorder
+from engine.runs.events import CallEstimated, CallFailed, Recorder
+from engine.runs.meter import Meter
 from engine.runs.settings import Settings
 
 WAITS = (0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 60)
@@ -32,7 +42,6 @@ class Caller:
         self._models = {
             name: connect(name, settings.model_options) for name in settings.language_models
         }
-        self.used = FREE
         self._quiet_until = 0.0
 
     async def check(self) -> None:
@@ -65,13 +74,9 @@ class Caller:
             await asyncio.sleep(self._quiet_until - loop.time())
             async with self.budget.holding(model.ceiling(request)):
                 try:
-                    reply = await model.reply(request, partial(self._stream, episode))
+                    return await self._attempt(model, episode, record, request)
                 except PassingFault as error:
                     fault = error
-                    self._spend(fault.usage)
-                else:
-                    self._spend(reply.usage)
-                    return reply
             backoff = next(waits, None)
             # Jitter keeps episodes that failed together from trying again together.
             wait = max(fault.wait or 0, (backoff or 0) * random.uniform(0.5, 1))
@@ -86,9 +91,37 @@ class Caller:
         for model in self._models.values():
             await model.close()
 
-    def _spend(self, usage: Usage) -> None:
-        self.used += usage
+    async def _attempt(
+        self, model: ChatModel, episode: str | None, record: Recorder, request: Request
+    ) -> Reply:
+        """However it ends, what it may have been billed is logged and held against the cap."""
+        estimates = count()
+
+        def log(usage: Usage) -> None:
+            record(CallEstimated(episode=episode, usage=usage, follows=next(estimates) > 0))
+
+        def hear(kind: Literal["text", "thinking", "call"], piece: str) -> None:
+            meter.hear(piece)
+            if kind != "call":
+                self._stream(episode, kind, piece)
+
+        meter = Meter(model, request, log)
+        try:
+            reply = storable(await model.reply(request, hear))
+        except PassingFault as fault:
+            fault.usage = meter.completed(fault.usage, fault.reached)
+            self.budget.spend(fault.usage)
+            raise
+        except BaseException as error:
+            usage = meter.completed(reached=not isinstance(error, LastingFault))
+            self.budget.spend(usage)
+            log(usage)
+            raise
+        usage = meter.completed(reply.usage, reached=reply.stop != "context_full")
         self.budget.spend(usage)
+        if not usage.tokens and model.ceiling(request).tokens:
+            log(FREE)  # A reply with no tokens, such as a person's, does not end an estimate.
+        return reply.model_copy(update={"usage": usage})
 
 
 def _lasting(fault: PassingFault) -> LastingFault:

@@ -8,6 +8,7 @@ from engine.runs.events import (
     ActorReplied,
     EpisodeEnded,
     EpisodeEvent,
+    EpisodeReopened,
     EpisodeStarted,
     HintGiven,
     Outcome,
@@ -44,8 +45,11 @@ class Episode:
     end: EpisodeEnded | None = None
 
     def apply(self, event: EpisodeEvent) -> None:
+        """Raises LookupError if an event before it is missing."""
         match event:
             case ActorReplied():
+                if event.turn != len(self.turns) + 1 or (self.turns and not self.turns[-1].result):
+                    raise LookupError
                 self.turns.append(Turn(event.turn, event.reply, event.by_person, event.hints))
             case HintGiven():
                 self.hints.append(event.text)
@@ -55,7 +59,16 @@ class Episode:
             case Reflected():
                 self.reflection = event
             case EpisodeEnded():
+                answered = event.outcome == "error" or len(self.results) == event.turns
+                if not (answered or self.start.imported):
+                    raise LookupError
                 self.end = event
+            case EpisodeReopened():
+                self.end = None
+                if self.reflection and not self.trial:
+                    self.reflection = None
+                else:
+                    self.turns.pop()
 
     @property
     def id(self) -> str:
@@ -87,7 +100,14 @@ class Episode:
 
     @property
     def most_turns(self) -> int:
-        return self.start.max_turns * self.start.trials
+        first = self.start.max_turns
+        return first + (self.start.trials - 1) * (self.start.second_turns or first)
+
+    @property
+    def turns_left(self) -> int:
+        """In the present trial."""
+        first = self.start.max_turns
+        return (self.most_turns - first if self.reflection else first) - len(self.trial)
 
     @property
     def trial(self) -> list[Turn]:
@@ -100,8 +120,11 @@ class Episode:
         if self.start.imported:
             return None if self.outcome == "error" else self.outcome
         last = self.trial[-1].result if self.trial else None
-        out_of_turns = len(self.trial) >= self.start.max_turns
-        return (last.verdict or ("lost" if out_of_turns else None)) if last else None
+        return (last.verdict or ("lost" if self.turns_left <= 0 else None)) if last else None
+
+    @property
+    def last_reply(self) -> Reply:
+        return self.reflection.reply if self.reflection and not self.trial else self.turns[-1].reply
 
     @property
     def must_reflect(self) -> bool:

@@ -24,7 +24,7 @@ class Offer(Value):
 
 
 class EpisodeStarted(Value):
-    """Given again for the same episode, it starts that episode over."""
+    """In format 1 it can come again for the same episode, and starts that over."""
 
     type: Literal["episode_started"] = "episode_started"
     episode: str
@@ -33,8 +33,10 @@ class EpisodeStarted(Value):
     phase: Phase
     round: int
     max_turns: int
-    """In one trial."""
+    """In the first trial."""
     trials: int = 1
+    second_turns: int | None = None
+    """In the second, if they are not as many."""
     bank: int | None = None
     curated: bool = False
     retrieved: tuple[str, ...] = ()
@@ -84,6 +86,8 @@ class Reflected(Value):
     question: str
     reply: Reply
     prompt: str
+    system: str = ""
+    """The second trial's, if it is not the first's."""
 
 
 class EpisodeEnded(Value):
@@ -95,12 +99,20 @@ class EpisodeEnded(Value):
     error: str = ""
 
 
+class EpisodeReopened(Value):
+    """The reply that ended it in an error is taken back, and asked for again."""
+
+    type: Literal["episode_reopened"] = "episode_reopened"
+    episode: str
+
+
 class SceneExamined(Value):
-    """Under a shift, an episode is scored only once its scene has been found fair."""
+    """Under a shift, before its episode. A trivial scene is not scored."""
 
     type: Literal["scene_examined"] = "scene_examined"
     episode: str
     finding: Literal["fair", "trivial", "unsolvable"]
+    """The last is only in format 1, and counts as fair."""
     rollouts: int
 
 
@@ -212,6 +224,16 @@ class BankSaved(Value):
     """The round whose evolution this ends."""
 
 
+class CallEstimated(Value):
+    """What a call in flight may have been billed. It stands unless a reply or a fault follows."""
+
+    type: Literal["call_estimated"] = "call_estimated"
+    episode: str | None
+    usage: Usage
+    follows: bool = False
+    """It replaces the last estimate of the same call."""
+
+
 class CallFailed(Value):
     """A passing fault. The call is made again after the wait."""
 
@@ -231,22 +253,27 @@ class Steered(Value):
 class RunPaused(Value):
     type: Literal["run_paused"] = "run_paused"
     reason: str
+    cause: Literal["", "refused", "no_calls"] = ""
+    """Set if the model's replies gave the reason."""
 
 
 class RunResumed(Value):
     type: Literal["run_resumed"] = "run_resumed"
     changes: Data = {}
     """Settings that hold from here on, such as a higher cost cap."""
+    shaped_by: dict[str, str] = {}
+    """Digests of the prompts or the agent, where they have changed."""
 
 
 class RunFinished(Value):
     type: Literal["run_finished"] = "run_finished"
 
 
-EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded
+EpisodeEvent = ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded | EpisodeReopened
 PassEvent = EvolverAsked | EvolverReplied | EditsProposed
 BankEvent = EditsReviewed | GateJudged | Ablated | RecipeRehearsed
-RunEvent = SceneExamined | BankSaved | CallFailed | Steered | RunPaused | RunResumed | RunFinished
+CallEvent = CallEstimated | CallFailed
+RunEvent = SceneExamined | BankSaved | CallEvent | Steered | RunPaused | RunResumed | RunFinished
 Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
 Replied = ActorReplied | Reflected | EvolverReplied
 """The events that hold a reply, and so may have been paid for."""

@@ -11,16 +11,18 @@ from engine.bridges.warmups import recorded_events
 from engine.errors import InputError
 from engine.physics.settings import PHYSICS_VERSION
 from engine.runs.events import BankSaved, Event, Replied
+from engine.runs.identity import digest, logged_prompts_digest, shapers
 from engine.runs.level_files import KeptLevel, describe_copy, read_copy, write_copy
 from engine.runs.log import EventLog
-from engine.runs.settings import Settings
+from engine.runs.seen import marked
+from engine.runs.settings import EXTERNAL, Settings
 from engine.runs.state import RunState
 from engine.values import Value
 from skills.bank import Bank
 from skills.documents import read_toml, validated, write_toml
 from skills.files import load_bank, save_bank
 
-FORMAT = 1
+FORMAT = 2
 SETTINGS_FILE = "run.toml"
 LOG_FILE = "events.jsonl"
 
@@ -31,6 +33,8 @@ class Header(Value):
     created: datetime
     physics: int
     versions: dict[str, str]
+    shaped_by: dict[str, str] = {}
+    """Digests of the prompts, and of an Actor from Python."""
     settings: Settings
     level: KeptLevel | None = None
 
@@ -60,7 +64,7 @@ class Run:
         self.catch_up()
 
     @classmethod
-    def create(cls, path: Path, settings: Settings, bank: Bank) -> "Run":
+    def create(cls, path: Path, settings: Settings, bank: Bank, agent: str = "") -> "Run":
         from importlib.metadata import version
 
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
@@ -72,6 +76,7 @@ class Run:
             created=datetime.now(UTC),
             physics=PHYSICS_VERSION,
             versions={name: version(name) for name in ("hexa-lab", "pymunk", "numpy")},
+            shaped_by=shapers(settings, agent),
             settings=settings,
             level=describe_copy(settings.level_file) if settings.level_file else None,
         )
@@ -95,7 +100,19 @@ class Run:
     @property
     def identity(self) -> dict[str, object]:
         """All that shaped the run besides its settings. Only runs that share it are repeats."""
-        return {"physics": self.header.physics, **self.settings.level_mark}
+        header, found = self.header, {"prompts": logged_prompts_digest(self.state)}
+        if EXTERNAL in (self.settings.model, self.settings.evolver) and not self.settings.agent:
+            found["agent_digest"] = digest(header.created.isoformat())  # It could be anyone.
+        found |= header.shaped_by
+        for later in self.state.reshaped:
+            found |= {key: f"{found.get(key, '')}+{value}" for key, value in later.items()}
+        return {"physics": header.physics, **self.settings.level_mark, **found}
+
+    def reshaping(self, agent: str) -> dict[str, str]:
+        """The digests that going on now would change."""
+        had = self.identity
+        now = shapers(self.settings, agent).items()
+        return {key: value for key, value in now if not str(had.get(key)).endswith(value)}
 
     @property
     def has_our_physics(self) -> bool:
@@ -158,14 +175,14 @@ class Run:
         assert self.is_writer
         # What a model was paid for must outlast a power cut. The rest can be done again.
         paid = isinstance(event, Replied) and event.reply.usage.tokens > 0
-        self._log.append(event, durable=paid)
+        event = self._log.append(event, durable=paid)
         self.state.apply(event)
         self._announce(event)
 
     def save(self, bank: Bank, round: int | None = None) -> None:
         """Make this the latest bank. The file comes first, so the log never names a missing one."""
         assert self.is_writer and bank.version == self.state.bank_version + 1
-        save_bank(bank, _bank_file(self.path, bank.version))
+        save_bank(marked(bank, self.settings), _bank_file(self.path, bank.version))
         self.record(
             BankSaved(version=bank.version, author=bank.author, changes=bank.changes, round=round)
         )
@@ -177,7 +194,10 @@ class Run:
 
 def open_bank(path: Path) -> Bank:
     """A bank file, or a run's latest bank."""
-    return Run(path).bank() if path.is_dir() else load_bank(path)
+    if not path.is_dir():
+        return load_bank(path)
+    run = Run(path)
+    return marked(run.bank(), run.settings)  # Format 1 stored no marks.
 
 
 def has_learned(run: Path) -> bool:

@@ -29,9 +29,8 @@ async def judge_bank(run: Run, round: int, new: Bank, crew: Crew, steering: Stee
         return episode
 
     pairs = [(await play(seed, "old", old), await play(seed, "new", new)) for seed in trial.seeds]
-    pairs = [pair for pair in pairs if all(each.outcome != "error" for each in pair)]
     won = [sum(pair[side].outcome == "won" for pair in pairs) for side in (0, 1)]
-    # A loss counts as a whole episode, so that giving up early gains nothing.
+    # A loss or an error counts as a whole episode, so that giving up early gains nothing.
     turns = [
         sum(len(p[side].turns) if p[side].outcome == "won" else settings.turns for p in pairs)
         for side in (0, 1)
@@ -41,5 +40,5 @@ async def judge_bank(run: Run, round: int, new: Bank, crew: Crew, steering: Stee
         seeds=trial.seeds,
         won=(won[0], won[1]),
         turns=(turns[0], turns[1]),
-        accepted=bool(pairs) and (won[1], -turns[1]) >= (won[0], -turns[0]),
+        accepted=(won[1], -turns[1]) >= (won[0], -turns[0]),
     )

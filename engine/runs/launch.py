@@ -14,10 +14,12 @@ from engine.errors import InputError
 from engine.models.chat import FREE, Usage
 from engine.runs.budget import Budget
 from engine.runs.caller import Caller, Stream, unheard
-from engine.runs.events import RunResumed
+from engine.runs.events import EpisodeReopened, RunResumed
 from engine.runs.folder import SETTINGS_FILE, Run, open_bank
 from engine.runs.jobs import Crew, local_crew
+from engine.runs.prospects import check_prospects
 from engine.runs.runner import Runner
+from engine.runs.seen import marked, seeds_seen
 from engine.runs.settings import EXTERNAL, PERSON, Settings
 from engine.runs.steering import Steering
 from engine.runs.tasks import level_name, puzzle_for, with_needed_scenes
@@ -30,6 +32,7 @@ RUNS = Path("runs")
 
 async def create_run(settings: Settings, out: Path | None = None) -> Run:
     settings, bank = prepared(settings)
+    check_prospects(settings, bank)
     if settings.evolves and (too_many := overflow(bank, settings)):
         logging.getLogger(__name__).warning(too_many)
     async with connected(settings):
@@ -60,6 +63,7 @@ async def carry_on(
     stream: Stream = unheard,
     steering: Steering | None = None,
     crew: Crew | None = None,
+    agent: str = "",
 ) -> None:
     """Go on from wherever the run stands, until it is finished or paused.
 
@@ -83,10 +87,11 @@ async def carry_on(
             if crew is None:
                 calling = connected(run.settings.changed(changes), state.spent, stream)
                 crew = local_crew(await stack.enter_async_context(calling))
-            if state.episodes or state.paused or changes:
-                run.record(RunResumed(changes=changes))
+            shaped_by = run.reshaping(agent)
+            if state.episodes or state.paused or changes or shaped_by:
+                run.record(RunResumed(changes=changes, shaped_by=shaped_by))
             for start in again:
-                run.record(start)
+                run.record(EpisodeReopened(episode=start.episode))
             await Runner(run, crew, steering or Steering(run)).finish()
 
 
@@ -113,14 +118,13 @@ def _first_bank(settings: Settings) -> Bank:
     if not settings.bank:
         return Bank(level=settings.level, author="evolver")
     bank = open_bank(Path(settings.bank))
-    if spoiled := sorted(
-        {*bank.seen.get(settings.level, ())} & {*settings.seeds, *settings.test_seeds}
-    ):
+    seen = seeds_seen(bank, settings)
+    if spoiled := sorted(seen & {*settings.seeds, *settings.test_seeds}):
         raise InputError(
             f"Seeds {format_seeds(spoiled)} of {settings.level} shaped this bank, so a score on "
-            f"them would mean nothing. Choose seeds outside "
-            f"{format_seeds(bank.seen[settings.level])}."
+            f"them would mean nothing. Choose seeds outside {format_seeds(sorted(seen))}."
         )
+    bank = marked(bank.having_seen(settings.level, seen), settings) if seen else bank
     check_pins(bank.entries.values(), settings)
     start = {"version": 0, "level": settings.level, "changes": ()}
     return bank.model_copy(update=start)

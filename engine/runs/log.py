@@ -1,4 +1,4 @@
-"""events.jsonl: one event a line, only ever appended to."""
+"""events.jsonl: one numbered event a line, only ever appended to."""
 
 import os
 from collections.abc import Iterator
@@ -6,10 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
+from pydantic_core import from_json
 
 from engine.errors import InputError
 from engine.runs.events import Event
+from engine.values import json_bytes
+
+_GAP = "an event before it is missing or repeated"
 
 
 @cache
@@ -22,8 +26,7 @@ class EventLog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.lines = 0
-        self._size = 0
+        self._lines = self._events = self._size = 0
 
     def unread(self) -> Iterator[Event]:
         """The events that have been added since the last call."""
@@ -34,16 +37,28 @@ class EventLog:
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                self.lines += 1
-                self._size += len(line)
-                if not line.isspace():
-                    yield self._parse(line)
+                if line.isspace():
+                    self._advance(line, events=0)
+                    continue
+                try:
+                    event = self._parse(line)
+                except LookupError:
+                    raise self.damaged(_GAP, ahead=1) from None
+                except (ValueError, TypeError, AttributeError):
+                    raise self.damaged("it is no event", ahead=1) from None
+                self._advance(line)
+                yield event
 
-    def append(self, event: Event, durable: bool) -> None:
-        """Only for the run's one writer, once it has read everything."""
-        line = event.model_dump_json(exclude_defaults=True).encode()
-        # The type is a default too, but nothing can be read without it.
-        line = b'{"type":"%b"%b%b\n' % (event.type.encode(), b"," * (line != b"{}"), line[1:])
+    def append(self, event: Event, durable: bool) -> Event:
+        """Gives the event as it reads back. Only for the one writer, once it has read it all."""
+        fields = {"type": event.type, "n": self._events + 1}
+        try:
+            line = json_bytes(fields | event.model_dump(exclude_defaults=True)) + b"\n"
+            stored = self._parse(line)
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(
+                f"An event ({event.type}) is not plain JSON, and was not logged."
+            ) from None
         with self.path.open("ab") as file:
             if file.tell() > self._size:
                 file.truncate(self._size)
@@ -51,17 +66,22 @@ class EventLog:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        self.lines += 1
-        self._size += len(line)
+        self._advance(line)
+        return stored
 
-    def damaged(self) -> InputError:
+    def damaged(self, why: str = _GAP, ahead: int = 0) -> InputError:
         return InputError(
-            f"{self.path} is damaged at line {self.lines}. Restore the file, or delete that "
-            "line and all after it, in a copy of the run, to go on from there."
+            f"{self.path} is damaged at line {self._lines + ahead}: {why}. Restore the file, or "
+            "delete that line and all after it, in a copy of the run, to go on from there."
         )
 
     def _parse(self, line: bytes) -> Event:
-        try:
-            return _event_type().validate_json(line.removeprefix(b"\xef\xbb\xbf"))
-        except ValidationError:
-            raise self.damaged() from None
+        fields, due = from_json(line.removeprefix(b"\xef\xbb\xbf")), self._events + 1
+        if fields.pop("n", due) != due:  # Format 1 has no numbers.
+            raise LookupError
+        return _event_type().validate_python(fields)
+
+    def _advance(self, line: bytes, events: int = 1) -> None:
+        self._lines += 1
+        self._events += events
+        self._size += len(line)

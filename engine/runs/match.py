@@ -19,6 +19,7 @@ from engine.runs.memory import Memory
 from engine.runs.play import take_turn
 from engine.runs.runner import Runner
 from engine.runs.schedule import episode_id, schedule
+from engine.runs.seen import seeds_seen
 from engine.runs.settings import PERSON, Settings
 from engine.runs.steering import Steering
 from engine.runs.tasks import level_name, level_of, puzzle_for
@@ -63,7 +64,7 @@ class Match:
         if not (yours and yours.end and theirs and theirs.end):
             return None
         mine, its = (len(e.turns) if e.outcome == "won" else float("inf") for e in (yours, theirs))
-        if mine == its or theirs.outcome == "error":
+        if mine == its:
             return "draw"
         return "you" if mine < its else "agent"
 
@@ -126,7 +127,7 @@ def _new_seeds(settings: Settings, puzzles: int) -> list[int]:
         first = max([FIRST_SEED, *(seed + 1 for seed in played)])
         return [*range(first, first + puzzles)]
     if settings.bank:
-        played |= {*open_bank(Path(settings.bank)).seen.get(level.name, ())}
+        played |= seeds_seen(open_bank(Path(settings.bank)), settings)
     # From the end of a bundle, as banks are trained on its start.
     if not (left := sorted(level.variants.keys() - played)[-puzzles:]):
         raise InputError(

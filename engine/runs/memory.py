@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from engine.agents.prompts import entry_text, prompt, rehearsal_text
-from engine.agents.similarity import distances
+from engine.agents.similarity import Neighbours
 from engine.agents.transcripts import Detail, transcript
 from engine.models.catalog import BUILTIN
 from engine.runs.events import Offer
 from engine.runs.scene_retriever import retrieve_for
 from engine.runs.settings import Settings
 from engine.runs.state import RunState
-from engine.runs.tasks import features_of
 from engine.tools.task import Task, WorkedOut
 from engine.values import Data
 from skills.bank import Bank
@@ -68,16 +67,8 @@ def from_bank(settings: Settings, bank: Bank, task: Task) -> Memory:
     )
 
 
-def from_wins(state: RunState, round: int, task: Task) -> Memory:
-    """Only those of earlier rounds, so that it does not matter in which order a round is played."""
-    wins = {
-        each.id: each
-        for each in state.episodes.values()
-        if each.outcome == "won" and each.start.round < round and each.start.phase != "test"
-    }
-    scenes = {id: features_of(state.settings, each.start.seed) for id, each in wins.items()}
-    away = distances(task.features(), scenes)
-    nearest = [wins[id] for id in sorted(wins, key=lambda id: (away[id], id))[:WINS_RECALLED]]
+def from_wins(state: RunState, wins: Neighbours, task: Task) -> Memory:
+    nearest = [state.episodes[id] for id in wins.nearest(task.features(), WINS_RECALLED)]
     if not nearest:
         return Memory()
     told = "\n\n".join(transcript(each, Detail.BRIEF, with_reward=False) for each in nearest)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from engine.agents.conversation import reflection_on
-from engine.models.chat import Reply, ToolCall
+from engine.models.chat import Reply, ToolCall, storable
 from engine.runs.episode import Episode
 from engine.runs.events import ActorReplied, EpisodeEnded, Recorder, ToolAnswered
 from engine.tools.task import Task
@@ -35,11 +35,11 @@ async def play(
     await settle(episode, task, record, crowded)
     while episode.end is None:
         if episode.must_reflect:
-            record(reflection_on(episode, await actor(episode)))
+            record(reflection_on(episode, storable(await actor(episode)), task))
         elif taken := await gate(episode):
-            record(_next_turn(episode)(reply=Reply(calls=(taken,)), by_person=True))
+            record(_next_turn(episode)(reply=storable(Reply(calls=(taken,))), by_person=True))
         else:
-            record(_next_turn(episode)(reply=await actor(episode)))
+            record(_next_turn(episode)(reply=storable(await actor(episode))))
         await settle(episode, task, record, crowded)
 
 
@@ -47,7 +47,7 @@ async def take_turn(episode: Episode, task: Task, call: ToolCall, record: Record
     """One step of an episode that a person plays."""
     await settle(episode, task, record)
     if episode.end is None:
-        record(_next_turn(episode)(reply=Reply(calls=(call,)), by_person=True))
+        record(_next_turn(episode)(reply=storable(Reply(calls=(call,))), by_person=True))
         await settle(episode, task, record)
 
 
@@ -57,17 +57,19 @@ async def settle(episode: Episode, task: Task, record: Recorder, crowded: bool =
         return
     turn, id = episode.turns[-1], episode.id
     ending = partial(EpisodeEnded, episode=id, turns=turn.number)
-    last = episode.reflection if episode.reflection and not episode.trial else turn
-    if error := _ERRORS.get(last.reply.stop):
-        record(ending(outcome="error", reward=None, error=error))
+    if error := _ERRORS.get(episode.last_reply.stop):
+        reason = episode.last_reply.reason
+        record(
+            ending(outcome="error", reward=None, error=f"{error} ({reason})" if reason else error)
+        )
         return
     if turn.result is None:
         earlier = [each.result for each in episode.trial if each.result]
         if turn.call:
             result = await (on_a_core if crowded else on_a_thread)(task.call, turn.call, earlier)
         else:
-            result = refused(_BAD_REPLIES[turn.reply.stop])
-        text = f"{result.text}\nTurns left: {episode.start.max_turns - len(episode.trial)}."
+            result = refused(_BAD_REPLIES[turn.reply.stop], malformed=True)
+        text = f"{result.text}\nTurns left: {episode.turns_left}."
         record(ToolAnswered(episode=id, turn=turn.number, result=result, text=text))
     if episode.verdict and not episode.must_reflect:
         record(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from math import dist
 
-from engine.agents.similarity import distances
-from engine.agents.transcripts import estimate_tokens
+from engine.agents.similarity import Neighbours
+from engine.models.bounds import estimate_tokens
 from engine.runs.settings import Settings
 from engine.runs.tasks import features_of, has_scene
 from engine.tools.task import Task
@@ -52,14 +52,11 @@ def retrieve_for(
 def _likeness(task: Task, skills: Sequence[Skill], settings: Settings) -> dict[str, float]:
     """For each skill, from 0 to 1: how like this scene the nearest one is that it won."""
     of_this_level = re.compile(rf"{re.escape(settings.level)}-([0-9]{{1,9}})")
-    scenes = {
-        id: features_of(settings, int(found[1]))
-        for skill in skills
-        for id, reward in skill.sources.items()
-        if reward > 0 and (found := of_this_level.fullmatch(id))
-        if has_scene(settings, int(found[1]))
-    }
-    away = distances(task.features(), scenes)
+    won = Neighbours()
+    for id in {id for skill in skills for id, reward in skill.sources.items() if reward > 0}:
+        if (found := of_this_level.fullmatch(id)) and has_scene(settings, int(found[1])):
+            won.add(id, features_of(settings, int(found[1])))
+    away = dict(zip(won.ids, won.distances(task.features()).tolist(), strict=True))
     return {
         skill.id: max((1 - away[id] for id in skill.sources if id in away), default=_UNKNOWN)
         for skill in skills

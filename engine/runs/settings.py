@@ -1,5 +1,6 @@
 """Everything that decides what a run does. Its defaults are the paper's."""
 
+import os
 from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import chain, combinations
@@ -10,6 +11,7 @@ from pydantic import (
     InstanceOf,
     ValidationError,
     ValidationInfo,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -19,6 +21,7 @@ from engine.models.catalog import BUILTIN, ModelOptions, resolve
 from engine.physics.shift import canonical
 from engine.runs.level_files import check_seeds, with_level_file
 from engine.runs.methods import METHODS, Method
+from engine.values import Data
 from levels.blueprint import Blueprint
 from levels.bundle import Bundle
 from skills.documents import explain
@@ -44,6 +47,8 @@ class Settings(Policy):
     model: str = BUILTIN
     evolver: str = ""
     """Empty means the Actor's model."""
+    agent: str = Field(default="", max_length=80)
+    """The name of an Actor that comes over MCP or from Python. Unnamed runs are never repeats."""
     seeds: Seeds = Field(default=tuple(range(6, 56)), min_length=1)
     warmup: Seeds = (1, 2, 3, 4, 5)
     warmup_from: str = ""
@@ -86,6 +91,16 @@ class Settings(Policy):
             advice = f"the nearest is {near[0]}" if near else f"choose from {', '.join(METHODS)}"
             raise ValueError(f"there is no method {name!r}; {advice}")
         return name
+
+    @field_validator("bank", "warmup_from", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: object) -> object:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    @field_serializer("bank", "warmup_from")
+    def _path_as_utf8(self, path: str) -> str:
+        """A run keeps its own copy of both, so what it stores is only a label."""
+        return os.fsencode(path).decode(errors="replace")
 
     @field_validator("shift", mode="before")
     @classmethod
@@ -155,6 +170,18 @@ class Settings(Policy):
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Settings from what a person gave, where None means the default."""
         given = {key: value for key, value in given.items() if value is not None}
+        for key, value in given.items():
+            if (
+                isinstance(value, str)
+                and not value.strip()
+                and key not in ("warmup", "test_seeds", "shift")
+            ):
+                option = key.replace("_", "-")
+                raise InputError(f"--{option} is empty. Give it a value, or leave it out.")
+        return cls._checked(given)
+
+    @classmethod
+    def _checked(cls, given: Data) -> Self:
         if given.get("warmup_from"):
             given.setdefault("warmup", ())  # The files name their own seeds.
         usual = (cls.model_fields[name].default for name in ("seeds", "warmup"))
@@ -164,7 +191,7 @@ class Settings(Policy):
             raise InputError(f"{explain(error, cls)}.") from None
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
+        return self._checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
     @property
     def level_mark(self) -> dict[str, str]:
@@ -191,7 +218,8 @@ class Settings(Policy):
 
     @property
     def with_recipes(self) -> bool:
-        return self.recipes or self.rehearse > 0
+        """The built-in Actor reads nothing else, so a model that writes for it writes them."""
+        return self.recipes or self.rehearse > 0 or self.model == BUILTIN != self.evolver_model
 
     @property
     def language_models(self) -> list[str]:

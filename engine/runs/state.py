@@ -1,11 +1,15 @@
 """The fold of a run's events. The runner, the lab and the reports all read this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from engine.models.chat import FREE, Reply, Request, Usage
+from engine.models.chat import Reply, Request, Usage
 from engine.runs import events
+from engine.runs.alarm import Alarm
 from engine.runs.episode import Episode
 from engine.runs.events import Event, PassName
+from engine.runs.ledger import Ledger
+from engine.runs.schedule import episode_id, schedule
 from engine.runs.settings import Settings
 from engine.tools.intervening import is_tampered
 from skills.edits import Edit
@@ -72,10 +76,10 @@ class RunState:
     versions: list[events.BankSaved] = field(default_factory=list)
     examined: dict[str, events.SceneExamined] = field(default_factory=dict)
     """By episode. Their rollouts are no agent's, and are not among `rollouts`."""
-    usage: Usage = FREE
-    """Of every call, whether or not anything came of it."""
-    spent: Usage = FREE
-    """The same for the cap, with only the costs that are known."""
+    ledger: Ledger = field(default_factory=Ledger)
+    alarm: Alarm = field(default_factory=Alarm)
+    reshaped: list[dict[str, str]] = field(default_factory=list)
+    """The prompts or agents that took over on a resume."""
     rollouts: int = 0
     rehearsal_rollouts: int = 0
     """Those of them that were spent on rehearsal."""
@@ -87,7 +91,10 @@ class RunState:
     finished: bool = False
 
     def apply(self, event: Event) -> None:
+        """Raises LookupError if an event before it is missing."""
         self._count(event)
+        self.ledger.apply(event)
+        self.alarm.apply(event)
         self.waiting = event if isinstance(event, events.CallFailed) else None
         match event:
             case _ if isinstance(event, events.EpisodeEvent):
@@ -97,6 +104,7 @@ class RunState:
             case _ if isinstance(event, events.PassEvent):
                 self.evolutions[event.round].passes[event.name].apply(event)
             case events.EvolutionStarted():
+                self._check_ended(event.episodes)
                 self.evolutions[event.round] = Evolution(event)
             case events.EditsReviewed():
                 self.evolutions[event.round].review = event
@@ -105,6 +113,8 @@ class RunState:
             case events.Ablated():
                 self.ablation = event
             case events.BankSaved():
+                if event.version != self.bank_version + 1:
+                    raise LookupError
                 self.versions.append(event)
                 if event.round is not None:
                     self.evolutions[event.round].saved = event
@@ -114,16 +124,15 @@ class RunState:
                 self.paused = event.reason
             case events.RunResumed():
                 self.settings = self.settings.changed(event.changes)
+                self.reshaped += [event.shaped_by] if event.shaped_by else []
                 self.paused, self.finished = "", False
             case events.RunFinished():
+                seeds = (seed for round in schedule(self.settings) for seed in round.seeds)
+                self._check_ended(episode_id(self.settings.level, seed) for seed in seeds)
                 self.finished = True
 
     def _count(self, event: Event) -> None:
         match event:
-            case _ if isinstance(event, events.Replied) and event.reply.usage.tokens:
-                self._use(event.reply.usage)
-            case events.CallFailed():
-                self._use(event.usage)
             case events.ToolAnswered() if event.result.trial or is_tampered(event.result):
                 self.rollouts += not self.episodes[event.episode].start.imported
             case events.RecipeRehearsed():
@@ -132,9 +141,17 @@ class RunState:
                 self.rollouts += event.rollouts
                 self.rehearsal_rollouts += event.rollouts
 
-    def _use(self, usage: Usage) -> None:
-        self.usage += usage
-        self.spent += usage.known
+    def _check_ended(self, episodes: Iterable[str]) -> None:
+        if not all(self.episodes[id].end for id in episodes):
+            raise LookupError
+
+    @property
+    def usage(self) -> Usage:
+        return self.ledger.usage
+
+    @property
+    def spent(self) -> Usage:
+        return self.ledger.spent
 
     @property
     def bank_version(self) -> int:

@@ -11,10 +11,11 @@ from engine.agents.answers import answer_schema, edits_in
 from engine.agents.evolver import ATTEMPTS, room_in
 from engine.agents.lesson import NoUsableAnswer
 from engine.agents.prompts import entry_text, prompt
-from engine.agents.transcripts import estimate_tokens
 from engine.errors import InputError, LastingFault
+from engine.models.bounds import estimate_tokens
 from engine.models.catalog import BUILTIN
 from engine.models.chat import Limits, Request, UserMessage
+from engine.runs.seen import seeds_seen
 from engine.runs.settings import Settings
 from engine.runs.tasks import level_name, puzzle_for
 from levels.catalog import find_level
@@ -44,7 +45,8 @@ def check_transfer(sources: Sequence[Bank], settings: Settings) -> None:
             "objects. Give --model claude or --model ollama:NAME."
         )
     level = level_name(settings)
-    if any(level in (bank.level, *bank.seen) for bank in sources):
+    settings = settings.changed({"level": level})
+    if any(level == bank.level or seeds_seen(bank, settings) for bank in sources):
         raise InputError(
             f"One of these banks has learned from {level} itself, so this would be no transfer. "
             "Leave it out, or go on from it with `run --bank`."
@@ -83,6 +85,7 @@ def _pooled(sources: Sequence[Bank]) -> Bank:
     pool = Bank(
         curated=any(bank.curated for bank in sources),
         rehearsal_rollouts=sum(bank.rehearsal_rollouts for bank in sources),
+        marks={level: text for bank in sources for level, text in bank.marks.items()},
         history_known=all(bank.history_known for bank in sources),
     )
     skills: list[Skill] = []

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -18,9 +17,9 @@ from engine.errors import InputError, LastingFault
 from engine.models.chat import FREE, Usage
 from engine.physics.settings import PHYSICS_VERSION
 from engine.runs.budget import Budget
-from engine.runs.events import Recorder
+from engine.runs.events import CallEstimated, Recorder
+from engine.runs.jobs import EpisodeJob
 from engine.sweeps.errands import Done, Work, do_errand
-from engine.sweeps.standing import note_allowance
 from skills.bank import Bank
 
 PATIENCE = 20
@@ -37,7 +36,6 @@ class Cluster:
     client: Any
     threads: int
     budget: Budget
-    folder: Path
     tell: Callable[[str], None]
 
     async def do(self, job: Work, record: Recorder) -> Bank | None:
@@ -54,15 +52,18 @@ class Cluster:
         # A call seldom costs its worst case, so twice that lasts for many turns.
         allowance = needs + needs if self.budget.has_room_for(needs + needs) else needs
         async with self.budget.holding(allowance):
-            note, spent = note_allowance(self.folder, allowance), allowance
+            # Until the task is back, all of it is in the log as an estimate.
+            episode = job.progress.id if isinstance(job, EpisodeJob) else None
+            spent = allowance.model_copy(update={"estimated_tokens": allowance.tokens})
+            record(CallEstimated(episode=episode, usage=spent))
             try:
                 done = await self._send(job, allowance)
                 if done.lost:
                     self.tell("A worker died. Its task's whole allowance counts as spent.")
                     return Done(needs=needs)
                 spent = done.spent
+                record(CallEstimated(episode=episode, usage=FREE, follows=True))
                 done.hand_over(record)
-                note.unlink()
                 return done
             finally:
                 self.budget.spend(spent)
@@ -97,7 +98,7 @@ def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | 
 
 @asynccontextmanager
 async def joined(
-    address: str, budget: Budget, folder: Path, tell: Callable[[str], None]
+    address: str, budget: Budget, tell: Callable[[str], None]
 ) -> AsyncIterator[Cluster]:
     if not re.fullmatch(r"([a-z]+://)?[^\s/]+:[0-9]{1,5}", address):
         raise InputError(f"{address[:80]!r} is no scheduler's address. Write tcp://HOST:PORT.")
@@ -120,7 +121,7 @@ async def joined(
         ) from None
     try:
         await _check_workers(client)
-        yield Cluster(client, sum((await client.nthreads()).values()), budget, folder, tell)
+        yield Cluster(client, sum((await client.nthreads()).values()), budget, tell)
     finally:
         await client.close()
 

@@ -9,7 +9,7 @@ from engine.models.catalog import BUILTIN
 from engine.models.chat import FREE, Usage
 from engine.runs.budget import Budget, CapReached
 from engine.runs.caller import Caller
-from engine.runs.events import CallFailed, Event, Recorder
+from engine.runs.events import CallEvent, Event, Recorder
 from engine.runs.jobs import EpisodeJob, Job, PassJob, open_gate
 from engine.runs.settings import Settings
 from engine.sweeps.transfers import TransferJob
@@ -55,7 +55,7 @@ async def _do(job: Work, max_cost: float, max_tokens: int | None) -> Done:
 
     def record(event: Event) -> None:
         done.events.append(event)
-        if not isinstance(event, CallFailed):
+        if not isinstance(event, CallEvent):
             job.progress.apply(event)  # type: ignore[arg-type]  # A job emits only its own sort.
 
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from engine.errors import InputError
 from engine.models.chat import FREE, Usage
@@ -11,11 +10,9 @@ from engine.runs.folder import SETTINGS_FILE, Run
 from engine.runs.settings import Settings
 from engine.sweeps.file import CAPS
 from engine.sweeps.plan import TRANSFERS, Plan, Planned
-from engine.sweeps.transfers import usage_in
+from engine.sweeps.transfers import TransferLog
 from engine.values import Data
-from skills.documents import read_toml, validated, write_toml
-
-ALLOWANCES = "allowances"
+from skills.documents import read_toml, validated
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ def survey(plan: Plan) -> Standing:
     if folder.is_file() or (folder / SETTINGS_FILE).exists():
         raise InputError(f"{folder} is a file or a run, not a sweep's folder. Give another --out.")
     to_do = {run.name: run for run in plan.runs}
-    spent = [written_off(folder)]
+    spent = [_written_off(folder)]
     for file in folder.glob(f"[!.]*/{SETTINGS_FILE}"):
         run = Run(file.parent)
         spent.append(run.state.spent)
@@ -43,21 +40,13 @@ def survey(plan: Plan) -> Standing:
             if run.state.finished:
                 del to_do[planned.name]
     for log in (folder / TRANSFERS).glob("*.jsonl"):
-        spent += usage_in(log)
+        spent.append(TransferLog(log).ledger.spent)
     return Standing(tuple(to_do.values()), _total(spent))
 
 
-def note_allowance(folder: Path, allowance: Usage) -> Path:
-    """Written before a paid task is sent. Until it is deleted, all of it counts as spent."""
-    note = folder / ALLOWANCES / f"{uuid4().hex}.toml"
-    note.parent.mkdir(exist_ok=True)
-    write_toml(note, allowance.model_dump(exclude_none=True))
-    return note
-
-
-def written_off(folder: Path) -> Usage:
-    """The allowances of tasks that never came back."""
-    notes = (folder / ALLOWANCES).glob("*.toml")
+def _written_off(folder: Path) -> Usage:
+    """Format 1 noted here the cluster's tasks that never came back."""
+    notes = (folder / "allowances").glob("*.toml")
     return _total(validated(Usage, read_toml(note, 1), note) for note in notes)
 
 

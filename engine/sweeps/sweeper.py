@@ -21,7 +21,7 @@ from engine.sweeps.errands import Do
 from engine.sweeps.local import local_workers
 from engine.sweeps.plan import Plan, Planned
 from engine.sweeps.standing import Standing, survey
-from engine.sweeps.transfers import TransferJob, open_log
+from engine.sweeps.transfers import TransferJob, TransferLog
 from engine.workers import cores
 from skills.errors import BankError
 from skills.files import save_bank
@@ -56,7 +56,7 @@ class Sweeper:
         self, jobs: int | None, scheduler: str | None
     ) -> AsyncIterator[tuple[Do, int]]:
         if scheduler is not None:
-            async with joined(scheduler, self.budget, self.plan.folder, self._tell) as cluster:
+            async with joined(scheduler, self.budget, self._tell) as cluster:
                 yield cluster.do, jobs or cluster.threads
             return
         jobs = jobs or min(cores(), MAX_JOBS)
@@ -112,11 +112,11 @@ class Sweeper:
 async def _transfer(sources: Sequence[Path], settings: Settings, do: Do) -> None:
     file = Path(settings.bank)
     file.parent.mkdir(exist_ok=True)
-    answers, record = open_log(file.with_suffix(".jsonl"))
-    job = TransferJob(_as_evolver(settings), tuple(map(open_bank, sources)), answers)
-    bank = await do(job, record)
+    log = TransferLog(file.with_suffix(".jsonl"))
+    job = TransferJob(_as_evolver(settings), tuple(map(open_bank, sources)), log.answers)
+    bank = await do(job, log.record)
     assert bank is not None
-    save_bank(bank, file)
+    save_bank(log.billed(bank, settings, sources), file)
 
 
 def _as_evolver(settings: Settings) -> Settings:

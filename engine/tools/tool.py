@@ -28,6 +28,8 @@ class ToolResult(Value):
     verdict: Literal["won", "lost"] | None = None
     """Set when this result ends the episode."""
     is_error: bool = False
+    malformed: bool = False
+    """No tool ran: there was no call, no such tool, or the arguments did not fit it."""
 
     @property
     def text(self) -> str:
@@ -46,8 +48,8 @@ class BadCall(Exception):
     """Raised by a tool to tell the Actor exactly what was wrong with its call."""
 
 
-def refused(problem: str) -> ToolResult:
-    return ToolResult(summary=problem, is_error=True)
+def refused(problem: str, malformed: bool = False) -> ToolResult:
+    return ToolResult(summary=problem, is_error=True, malformed=malformed)
 
 
 @cache
@@ -61,7 +63,11 @@ def spec_of(tool: Callable[..., object]) -> ToolSpec:
 
 def run_tool(tools: Sequence[Tool], subject: object, call: ToolCall) -> ToolResult:
     try:
-        return bound(tools, call)(subject)
+        tool = bound(tools, call)
+    except BadCall as error:
+        return refused(str(error), malformed=True)
+    try:
+        return tool(subject)
     except BadCall as error:
         return refused(str(error))
 

@@ -77,7 +77,7 @@ def _progress(run: Run) -> Iterator[None]:
     def follow(event: events.Event) -> None:
         nonlocal won
         match event:
-            case events.EpisodeStarted():
+            case events.EpisodeReopened():
                 outcomes.pop(event.episode, None)
             case events.EpisodeEnded() if state.episodes[event.episode].start.phase != "gate":
                 outcomes[event.episode] = event.outcome

@@ -37,6 +37,7 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
     """A client starts the server with the same words each time, and must find the same run."""
     from engine.runs.folder import SETTINGS_FILE, Run
     from engine.runs.launch import prepared
+    from engine.runs.prospects import check_prospects
     from engine.runs.settings import EXTERNAL, Settings
     from engine.runs.tasks import level_name
 
@@ -47,7 +48,9 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
             "conversation. Choose another --method."
         )
     if not (out / SETTINGS_FILE).exists():
-        return Run.create(out, *prepared(wanted, outside=True))
+        settings, bank = prepared(wanted, outside=True)
+        check_prospects(settings, bank)
+        return Run.create(out, settings, bank)
     run = Run(out)
     named = {name for name, value in given.items() if value is not None} - {
         *ON_RESUME,

@@ -51,6 +51,9 @@ OPTIONS = {
     "gate_size": _option(int, "Grounding", "Seeds on which the gate compares.", "5"),
     "model": _option(str, "Models", f"The Actor: {MODELS}.", "builtin"),
     "evolver": _option(str, "Models", "The Evolver: the same choices.", "the Actor's model"),
+    "agent": _option(
+        str, "Models", "A name for the outside agent. Runs under one name are repeats."
+    ),
     "window": _option(int, "Models", "Tokens in a model's context.", "what suits the model"),
     "reply_tokens": _option(int, "Models", "Tokens in one reply.", "what suits the model"),
     "think": _option(bool, "Models", "Let a model think, if it can.", "what suits the model"),

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from hexa_tui.cli.options import AsJson, BankPath, LevelName, RunPath
-from hexa_tui.cli.run_options import ON_RESUME, WHEN_FROZEN, with_settings
+from hexa_tui.cli.run_options import ON_RESUME, OPTIONS, WHEN_FROZEN, with_settings
 
 Out = Annotated[
     Path | None, Option(metavar="RUN", help="The run's folder.", show_default="a new one in runs/")
 ]
 
 
-@with_settings()
+@with_settings(name for name in OPTIONS if name != "agent")
 def run(level: LevelName, given: dict[str, Any], out: Out = None, as_json: AsJson = False) -> None:
     """Run an experiment. With no options: the paper's schedule, on the built-in agent."""
     from engine.runs.settings import Settings
@@ -43,7 +43,7 @@ def resume(
     run: RunPath,
     given: dict[str, Any],
     retry_errors: Annotated[
-        bool, Option("--retry-errors", help="Play again the episodes that ended in an error.")
+        bool, Option("--retry-errors", help="Go on with episodes that ended in an error.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

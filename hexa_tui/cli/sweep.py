@@ -132,13 +132,6 @@ def _report(sweeper: "Sweeper", as_json: bool) -> None:
 
 
 def tell_the_rest(sweeper: "Sweeper") -> None:
-    from engine.sweeps.standing import written_off
-
-    if (lost := written_off(sweeper.plan.folder)).tokens:
-        say(
-            f"Tasks that never came back may have spent ${lost.cost_usd:.2f} and {lost.tokens:,} "
-            "tokens. That counts against the cap, but is in no run's cost."
-        )
     for problem, run in {problem: run for run, problem in sweeper.problems.items()}.items():
         say(f"Paused: {run}: {problem}", style="yellow")
     if sweeper.to_do:

@@ -1,6 +1,5 @@
 """hexa-lab bank transfer."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,9 +22,12 @@ def transfer(
     import asyncio
 
     from engine.runs import transfer as transferring
+    from engine.runs.events import Event
     from engine.runs.folder import open_bank
+    from engine.runs.jobs import open_gate
     from engine.runs.launch import connected
     from engine.runs.settings import Settings
+    from engine.sweeps.transfers import TransferJob, TransferLog, question_digest
     from hexa_tui.cli.banks import show
     from hexa_tui.cli.headless import tell_of_wait
     from hexa_tui.render.results import spending
@@ -37,14 +39,23 @@ def transfer(
     transferring.check_transfer(sources, settings)
     claim(out)
 
+    # Until the bank is written, its calls are logged beside it, so that a kill loses none.
+    file = out.with_name(f".{out.name}.{question_digest(settings, sources)}.jsonl")
+    log = TransferLog(file)
+
+    def record(event: Event) -> None:
+        log.record(event)
+        tell_of_wait(event)
+
     async def write() -> None:
-        async with connected(settings) as caller:
-            ask = partial(caller.ask, settings.model, None, tell_of_wait)
+        async with connected(settings, log.ledger.spent) as caller:
+            job = TransferJob(settings, tuple(sources), log.answers)
             try:
-                limits = caller.limits[settings.model]
-                save_bank(await transferring.transfer(sources, settings, ask, limits), out)
+                bank = await job.do(caller, record, open_gate)
             finally:
-                say(f"Used {spending(caller.used)}.")
+                say(f"Used {spending(log.ledger.usage)}.")
+        save_bank(log.billed(bank, settings, banks), out)
+        file.unlink()
 
     asyncio.run(write())
     show(out, as_json=as_json)

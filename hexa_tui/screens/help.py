@@ -19,7 +19,7 @@ from hexa_tui.widgets.player import Player
 
 _MARKS = {
     "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",
-    "~": "An episode that is not scored: the shift made its scene trivial or unsolvable",
+    "~": "An episode that is not scored: under the shift its scene is won with no ball",
     "x W R": "On the map: a lost try, a winning try, a recipe",
     "◆ ◇": "In the strip: an evolution, done or to come",
     "▸ ◆ ○": "An entry: in this episode's prompt, pinned, muted",

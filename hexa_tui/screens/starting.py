@@ -12,6 +12,7 @@ from engine.models.catalog import is_paid
 from engine.runs.folder import Run
 from engine.runs.launch import create_run
 from engine.runs.match import Match, match_settings
+from engine.runs.prospects import why_unread
 from engine.runs.settings import Settings
 from engine.values import Data
 from hexa_tui.expected import EXPECTED
@@ -51,7 +52,8 @@ async def challenge(app: App[Any], run: Run) -> None:
     """A match against this run's agent, with its bank as it stands."""
     given = run.settings.model_dump(include={"level", "model", "turns", "variant", "max_cost"})
     given["level_file"] = run.settings.level_file
-    await begin_match(app, given | {"bank": str(run.path) if run.bank().entries else None})
+    unread = why_unread(run.settings.model_copy(update={"bank": str(run.path)}), run.bank())
+    await begin_match(app, given | {"bank": None if unread else str(run.path)})
 
 
 async def _agreed(app: App[Any], settings: Settings) -> bool:

@@ -82,6 +82,6 @@ class SeedStrip(Widget):
             mark, style = _MARKS[subject.outcome]
             style += " underline" * subject.assisted
             examined = self._state.examined.get(subject.id)
-            if examined and examined.finding != "fair":
+            if examined and examined.finding == "trivial":
                 mark, style = "~", "$foreground 60%"
         return mark, f"{style} reverse" if subject is self._selected else style

@@ -9,6 +9,9 @@ class Answer:
     blocks: tuple
     stop: str
     usage: dict
+    stop_details: dict | None = None
+    breaks: bool = False
+    """The stream ends before its stop reason and its count of the output."""
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,11 @@ def events_of(answer, body):
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
+    if answer.breaks:
+        return
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": answer.stop, "stop_sequence": None},
+        "delta": {"stop_reason": answer.stop, "stop_details": answer.stop_details},
         "usage": {"output_tokens": usage["output_tokens"]},
     }
     yield {"type": "message_stop"}

@@ -11,6 +11,11 @@ def prompt(name: str, /, **values: object) -> str:
     return _template(name).substitute(values)
 
 
+def all_prompts() -> dict[str, str]:
+    names = (file.name.removesuffix(".txt") for file in files(__name__).iterdir())
+    return {name: _template(name).template for name in sorted(names) if name[0].isalpha()}
+
+
 def entry_text(entry: Entry) -> str:
     _heading, *fields = entry.text.items()
     details = [f"  {name.replace('_', ' ')}: {text}" for name, text in fields if text]

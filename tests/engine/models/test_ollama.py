@@ -120,3 +120,10 @@ def test_an_embedding_model_is_refused(canned):
     canned.capabilities = ["embedding"]
     with pytest.raises(LastingFault, match="cannot chat"):
         check("ollama:big")
+
+
+@pytest.mark.parametrize("lines", [[], [part()]])
+def test_an_empty_answer_is_an_outage(canned, lines):
+    canned.lines = lines
+    with pytest.raises(PassingFault, match="nothing"):
+        ask("ollama:big", HELLO)

@@ -1,0 +1,72 @@
+"""Digests of what shapes a run besides its settings. Only runs that share them are repeats."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from hashlib import sha256
+from types import CodeType, FunctionType, MethodType
+
+from engine.agents.prompts import all_prompts
+from engine.runs.settings import Settings
+from engine.runs.state import RunState
+from engine.runs.tasks import level_of, puzzle_for
+
+INCIDENTAL = ("rng", "jobs", "max_cost", "max_tokens")
+"""Settings that may differ between repeats."""
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def shapers(settings: Settings, agent: str) -> dict[str, str]:
+    """`agent` is the digest of an Actor from Python, if one plays."""
+    tools = puzzle_for(settings.changed({"interventions": False}), settings.seeds[0]).tools
+    prompts = digest(all_prompts(), level_of(settings).description, tools)
+    return {"prompts": prompts} | ({"agent_digest": agent} if agent else {})
+
+
+def logged_prompts_digest(state: RunState) -> str:
+    """For format 1, which stored none: the Actor's system prompt, less the settings' numbers."""
+    systems = (each.start.system for each in state.episodes.values() if not each.start.imported)
+    return digest(re.sub(r"[0-9.]+", "", next(systems, "")))
+
+
+def agent_name(agent: object) -> str:
+    agent = agent.func if isinstance(agent, partial) else agent
+    return str(getattr(agent, "__name__", type(agent).__name__))
+
+
+def agent_digest(agent: object) -> str:
+    """Of its code, and of the constants and own functions that this reads. State is left out."""
+    return digest(*_parts(agent, set()))
+
+
+def _parts(value: object, seen: set[int]) -> Iterator[object]:
+    if isinstance(value, int | float | str | bytes | None):
+        yield value
+    elif id(value) not in seen:
+        seen.add(id(value))
+        for inner in _inside(value):
+            yield from _parts(inner, seen)
+
+
+def _inside(value: object) -> list[object]:
+    match value:
+        case tuple():
+            return [*value]
+        case CodeType():
+            return [value.co_code, *value.co_names, *value.co_consts]
+        case partial():
+            return [value.func, *value.args, *value.keywords.values()]
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case FunctionType():
+            named = [value.__globals__.get(name) for name in value.__code__.co_names]
+            own = [it for it in named if getattr(it, "__module__", 0) in (0, value.__module__)]
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+            return [value.__code__, *own, *cells, *defaults]
+    if callable(value) and not isinstance(value, type):
+        return [*vars(type(value)).values(), *getattr(value, "__dict__", {}).values()]
+    return []
