@@ -22,7 +22,7 @@ def rehearsal_for(state: RunState, round: int, allowance: int | None = None) -> 
         for each in reversed(state.episodes.values())
         if each.end and each.start.phase in taught and each.start.round <= round
     )
-    latest = reversed([*islice(played, MOST_SCENES)])
+    latest = sorted(islice(played, MOST_SCENES), key=lambda start: (start.round, start.seed))
     scenes = {start.episode: puzzle_for(settings, start.seed) for start in latest}
     if allowance is None:
         allowance = _share(max(settings.rehearse - state.rehearsal_rollouts, 0), settings, round)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from engine.agents.transcripts import estimate_tokens
+from engine.models.bounds import estimate_tokens
 from engine.analysis.summary import summarise
 from engine.runs.briefing import brief
 from engine.runs.memory import Memory

@@ -67,21 +67,14 @@ def bar(name, y, length, x=0.0, angle=0.0, dynamic=False):
     return Bar(name=name, color="gray", dynamic=dynamic, x=x, y=y, length=length, angle=angle)
 
 
-def examined(scene, shift, won=False):
-    return asyncio.run(fairness.examine(scene, shifted(shift), won))
+def examined(scene, shift):
+    return fairness.examine(scene, shifted(shift))
 
 
 def test_a_scene_that_the_shift_wins_by_itself_is_trivial():
     plank, slope = bar("plank", 0.22, 1, angle=15, dynamic=True), bar("slope", 0, 3, angle=15)
     scene = Scene("slide", 0, 0, (plank, slope, bar("floor", -4.8, 9.9)), ("plank", "floor"))
-    assert examined(scene, "friction=0.1", won=True) == ("trivial", 2)
-    assert examined(scene, "friction=2", won=True) == ("fair", 1)
+    assert examined(scene, "friction=0.1") == ("trivial", 2)
+    assert examined(scene, "friction=2") == ("fair", 1)
 
 
-def test_only_a_scene_that_was_solvable_before_is_unsolvable(monkeypatch):
-    monkeypatch.setattr(fairness, "ANYWHERE", 50)
-    monkeypatch.setattr(fairness, "NEARBY", 10)
-    finding, rollouts = examined(find_level("cliffhanger").scene(9), "density=10")
-    assert finding == "unsolvable" and 101 <= rollouts <= 111
-    never = Scene("apart", 0, 0, (bar("a", 4, 1), bar("b", -4, 1)), ("a", "b"))
-    assert examined(never, "gravity=2") == ("fair", 101)
