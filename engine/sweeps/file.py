@@ -1,6 +1,7 @@
 """A sweep file: defaults, and named entries that are each a grid."""
 
 import re
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field, create_model
 
 from engine.errors import InputError
 from engine.runs.settings import Settings
+from engine.sweeps.axes import is_axis
 from engine.values import Data, Value
 from levels.catalog import level_path
 from skills.documents import read_toml, validated
@@ -29,17 +31,24 @@ class Grid(Value):
     methods: Names = ("hexa",)
     models: Names = ("builtin",)
     repeats: int = Field(default=1, ge=1, le=MAX_RUNS, strict=True)
-    bank_from: str = Field(default="", min_length=1)
+    bank_from: Names = ()
     transfer_from: Names = ()
 
 
 class Entry(Grid):
     settings: Data
-    """Whatever else its runs are given."""
+    """Whatever else all its runs are given."""
+    axes: dict[str, list[Any]]
+    """The settings that it gives several values, `bank_from` included."""
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return (self.bank_from,) if self.bank_from else self.transfer_from
+        return self.bank_from or self.transfer_from
+
+    @property
+    def size(self) -> int:
+        lists = (self.levels, self.methods, self.models, *self.axes.values())
+        return prod(map(len, lists)) * self.repeats
 
 
 class _Document(Value):
@@ -58,12 +67,17 @@ def read_entries(path: Path) -> dict[str, Entry]:
     if not document.entries:
         raise InputError(f'{path} has no entries. Add [entries.NAME] with levels = ["catapult"].')
     defaults = _table(document.defaults, f"{path}: defaults")
-    entries = {}
+    entries, runs = {}, 0
     for name, table in document.entries.items():
         place = f"{path}: entry {name[:80]!r}"
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
             raise InputError(f"{place}: a name is up to 40 letters, digits, - and _. Rename it.")
         entries[name] = _entry(defaults, _table(table, place), path, place)
+        if (runs := runs + entries[name].size) > MAX_RUNS:
+            raise InputError(
+                f"{place} takes the sweep past {MAX_RUNS:,} runs, the limit. "
+                "Shorten its lists, or split the file."
+            )
     return entries
 
 
@@ -72,6 +86,14 @@ def _table(table: Data, place: str) -> Data:
         if one in table and many in table:
             raise InputError(f"{place}: give {one} or {many}, not both.")
     table = {_AXES.get(key, key): value for key, value in table.items()}
+    for key, value in table.items():
+        if key in (*CAPS, "repeats") and isinstance(value, list):
+            raise InputError(f"{place}: {key} cannot be an axis. Give it one number.")
+        if value == [] and is_axis(key, value):
+            raise InputError(
+                f"{place}: {key:.80} is an empty list, which makes no run. "
+                "Give it a value, or leave it out."
+            )
     validated(_Table, table, place)
     return table
 
@@ -85,14 +107,17 @@ def _entry(defaults: Data, own: Data, path: Path, place: str) -> Entry:
     banks = [key for key in ("bank", "bank_from", "transfer_from") if given.get(key)]
     if len(banks) > 1:
         raise InputError(f"{place}: give {banks[0]} or {banks[1]}, not both.")
-    if banks == ["bank"]:
-        given["bank"] = str((path.parent / str(given["bank"])).absolute())
-    elif banks and "methods" not in own:
+    if banks and banks != ["bank"] and "methods" not in own:
         given["methods"] = "offline"
     levels = [given["levels"]] if isinstance(given["levels"], str) else given["levels"]
     given["levels"] = [_beside(path, level) for level in levels]
     grid = {key: given.pop(key) for key in Grid.model_fields if key in given}
-    return Entry(**grid, settings=given)
+    if "bank_from" in grid:
+        given["bank_from"] = grid["bank_from"]
+    lists = {key: given.pop(key) for key in list(given) if is_axis(key, given[key])}
+    alone = {key: values[0] for key, values in lists.items() if len(values) == 1}
+    axes = {key: values for key, values in lists.items() if key not in alone}
+    return Entry(**grid, settings=given | alone, axes=axes)
 
 
 def _beside(sweep: Path, level: str) -> str:

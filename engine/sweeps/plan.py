@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.models.catalog import is_paid
 from engine.runs.schedule import schedule
 from engine.runs.settings import Settings
+from engine.values import Data
 
 TRANSFERS = "transfers"
 """The folder of the banks that a sweep transfers, each beside the log of its making."""
@@ -22,6 +23,8 @@ class Planned:
     transfers: bool
     shaped_by: frozenset[tuple[str, int]] = field(repr=False)
     """Each level and seed that will have shaped its last bank."""
+    axes: Data = field(default_factory=dict)
+    """Its value on each axis of its entry."""
 
     @property
     def episodes(self) -> int:
@@ -44,3 +47,7 @@ class Plan:
     """Each comes after its sources."""
     max_cost: float
     max_tokens: int | None
+    axes: dict[str, Data] = field(default_factory=dict)
+    """By entry, the values of each setting that varies."""
+    notes: tuple[str, ...] = ()
+    """What it will not be able to show."""

@@ -1,83 +1,75 @@
 """From a sweep's entries to its runs. Whatever can be refused is refused here."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
 from hashlib import sha256
-from itertools import product
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.models.catalog import BUILTIN, has_price
+from engine.models.catalog import has_price
 from engine.runs.launch import RUNS, prepared
 from engine.runs.schedule import schedule
-from engine.runs.settings import PERSON, Settings
-from engine.runs.tasks import level_name, with_needed_scenes
-from engine.sweeps.file import MAX_RUNS, Entry, read_entries
+from engine.runs.tasks import with_needed_scenes
+from engine.sweeps.axes import label, shortened, spelled
+from engine.sweeps.cells import Cell, cells_of
+from engine.sweeps.file import Entry, read_entries
+from engine.sweeps.notes import too_few_repeats
 from engine.sweeps.plan import TRANSFERS, Plan, Planned
-from engine.sweeps.sources import sources_first, sources_for
+from engine.sweeps.sources import Sources, sources_first
 from engine.values import Data
 from levels.errors import LevelError
 from skills.errors import BankError
 from skills.seeds import format_seeds
 
 MAX_EPISODES = 1_000_000
+_LONGEST_NAME = 180
 
 
 def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> Plan:
     """`model` replaces every entry's models, and `limits` are settings that replace the file's."""
     entries, folder = read_entries(path), out or RUNS / _safe(path.stem)
     limits = {key: value for key, value in limits.items() if value is not None}
-    sizes = (len(e.levels) * len(e.methods) * len(e.models) * e.repeats for e in entries.values())
-    if sum(sizes) > MAX_RUNS:
-        raise InputError(f"{path} has more than {MAX_RUNS:,} runs, the limit. Split it.")
-    by_entry: dict[str, list[Planned]] = {}
+    sources = Sources(entries)
     runs: dict[str, Planned] = {}
+    axes: dict[str, Data] = {}
     episodes = 0
     for name in sources_first(entries, path):
-        entry, by_entry[name] = entries[name], []
+        entry, values = entries[name], defaultdict[str, Data](dict)
         try:
-            for repeat, settings in _cells(entry, model, limits):
-                planned = _planned(name, entry, repeat, settings, by_entry, folder)
+            for cell in cells_of(entry, path.parent, model, limits):
+                planned = _planned(name, entry, cell, sources.of(entry, cell), folder)
                 # Two entries can ask for the very same run, above all under --model.
-                key = f"{planned.settings.model_dump_json()} {settings.level_mark}"
+                key = f"{planned.settings.model_dump_json()} {cell.settings.level_mark}"
                 planned = runs.setdefault(key, planned)
-                by_entry[name].append(planned)
+                sources.add(name, cell, planned)
+                for axis, value in cell.axes.items():
+                    values[axis][spelled(value)] = value
                 if (episodes := episodes + planned.episodes) > MAX_EPISODES:
                     raise InputError(f"the sweep passes the limit of {MAX_EPISODES:,} episodes.")
         except (InputError, LevelError, BankError) as error:
             raise InputError(f"{path}: entry {name!r}: {error}") from None
-    first = next(iter(runs.values())).settings
-    plan = Plan(folder, tuple(runs.values()), first.max_cost, first.max_tokens)
+        axes[name] = {axis: list(each.values()) for axis, each in values.items()}
+    whole = tuple(runs.values())
+    caps = whole[0].settings.max_cost, whole[0].settings.max_tokens
+    plan = Plan(folder, whole, *caps, axes, too_few_repeats(whole))
     _check_whole(plan, path)
     return plan
 
 
-def _cells(entry: Entry, model: str | None, limits: Data) -> Iterator[tuple[int, Settings]]:
-    # Until its source is known, any name says that the run has a bank, and so no warm-up.
-    given = entry.settings | limits | ({"bank": "pending"} if entry.sources else {})
-    for level, method, actor in product(
-        entry.levels, entry.methods, [model] if model else entry.models
-    ):
-        actor = BUILTIN if method.strip().lower() == "random" else actor
-        settings = Settings.of(given | {"level": level, "method": method, "model": actor})
-        if settings.model == PERSON:
-            raise InputError("a person cannot play in a sweep; choose a model.")
-        named = {"level": level_name(settings), "evolver": settings.evolver_model}
-        for repeat in range(entry.repeats):
-            yield repeat, settings.changed(named | {"rng": settings.rng + repeat})
+def _run_name(entry: str, cell: Cell) -> str:
+    settings = cell.settings
+    name = "-".join([entry, _safe(settings.level), settings.method, _safe(settings.model)])
+    if cell.axes:
+        name = f"{name}-{label(cell.axes)}"
+        name = shortened(name, _LONGEST_NAME) if len(name) > _LONGEST_NAME else name
+    return f"{name}-r{cell.repeat}"
 
 
 def _planned(
-    name: str,
-    entry: Entry,
-    repeat: int,
-    settings: Settings,
-    by_entry: Mapping[str, list[Planned]],
-    folder: Path,
+    name: str, entry: Entry, cell: Cell, sources: tuple[Planned, ...], folder: Path
 ) -> Planned:
+    run, settings = _run_name(name, cell), cell.settings
     level, transfers = settings.level, bool(entry.transfer_from)
-    run = "-".join([name, _safe(level), settings.method, _safe(settings.model), f"r{repeat}"])
-    sources = sources_for(entry, repeat, settings, by_entry)
     if sources:
         bank = folder / sources[0].name
         if transfers:
@@ -99,7 +91,7 @@ def _planned(
             "mean nothing. Give it other seeds."
         )
     seen |= {(level, seed) for each in schedule(settings) if each.learns for seed in each.seeds}
-    return Planned(run, name, repeat, settings, sources, transfers, seen)
+    return Planned(run, name, cell.repeat, settings, sources, transfers, seen, cell.axes)
 
 
 def _check_whole(plan: Plan, path: Path) -> None:

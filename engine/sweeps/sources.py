@@ -1,5 +1,6 @@
 """Which runs' banks an entry starts from."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
@@ -7,7 +8,8 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.models.catalog import BUILTIN
-from engine.runs.settings import Settings
+from engine.sweeps.axes import spelled
+from engine.sweeps.cells import Cell
 from engine.sweeps.file import Entry
 from engine.sweeps.plan import Planned
 
@@ -30,31 +32,63 @@ def sources_first(entries: Mapping[str, Entry], path: Path) -> list[str]:
         ) from None
 
 
-def sources_for(
-    entry: Entry, repeat: int, settings: Settings, by_entry: Mapping[str, list[Planned]]
-) -> tuple[Planned, ...]:
-    """Those of the same repeat; and of the same model and level, where there is a choice."""
-    sources: list[Planned] = []
-    for name in entry.sources:
-        runs = [run for run in dict.fromkeys(by_entry[name]) if run.repeat == repeat]
-        if not runs:
+class Sources:
+    """The runs planned so far, filed so that finding a source takes no search."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self._entries = entries
+        self._runs = defaultdict[tuple[object, ...], dict[Planned, None]](dict)
+        self._bankless: dict[str, str] = {}
+
+    def add(self, name: str, cell: Cell, run: Planned) -> None:
+        if run.settings.rules.memory != "bank":
+            self._bankless.setdefault(name, run.settings.method)
+        place = self._place(name, cell)
+        for model in (run.settings.model, None):
+            for level in (run.settings.level, None):
+                self._runs[place, model, level][run] = None
+
+    def of(self, entry: Entry, cell: Cell) -> tuple[Planned, ...]:
+        """Of the same repeat and axes; of the same model and level, where there is a choice."""
+        sources = [run for name in cell.sources for run in self._from(name, entry, cell)]
+        if entry.transfer_from and not sources:
+            raise InputError(
+                f"transfer needs the bank of a level other than {cell.settings.level}."
+            )
+        if entry.transfer_from and cell.settings.evolver_model == BUILTIN:
+            raise InputError("transfer needs a language model. Set models or evolver to one.")
+        return tuple(dict.fromkeys(sources))
+
+    def _from(self, name: str, entry: Entry, cell: Cell) -> list[Planned]:
+        source, model, level = self._entries[name], cell.settings.model, cell.settings.level
+        if cell.repeat >= source.repeats:
             raise InputError(f"it has more repeats than {name!r}. Give both the same number.")
-        if bare := [run for run in runs if run.settings.rules.memory != "bank"]:
-            raise InputError(f"{name!r} plays {bare[0].settings.method}, which makes no bank.")
-        runs = [run for run in runs if run.settings.model == settings.model] or runs
+        if name in self._bankless:
+            raise InputError(f"{name!r} plays {self._bankless[name]}, which makes no bank.")
+        if unshared := [key for key in source.axes if key not in cell.given]:
+            raise InputError(
+                f"{name!r} has a bank for each value of {unshared[0]}, and it could mean any. "
+                f"Give this entry {unshared[0]} too, or split {name!r} and list its parts."
+            )
+        place = self._place(name, cell)
+        if (place, None, None) not in self._runs:
+            wanted = ", ".join(f"{key} = {spelled(cell.given[key]):.80}" for key in source.axes)
+            raise InputError(
+                f"{name!r} has no run with {wanted}. Give both the same values, "
+                f"or split {name!r} and list its parts."
+            )
+        by_model = model if (place, model, None) in self._runs else None
+        every = self._runs[place, by_model, None]
         if entry.bank_from:
-            runs = [run for run in runs if run.settings.level == settings.level] or runs
+            runs = list(self._runs.get((place, by_model, level), every))
         else:
-            runs = [run for run in runs if run.settings.level != settings.level]
-        levels = {run.settings.level for run in runs}
-        if len(runs) > (1 if entry.bank_from else len(levels)):
+            runs = [run for run in every if run.settings.level != level]
+        if len(runs) > (1 if entry.bank_from else len({run.settings.level for run in runs})):
             raise InputError(
                 f"{name!r} has {len(runs)} banks that it could mean. Split {name!r} into entries "
                 "with one method each, and with this entry's levels and models."
             )
-        sources += runs
-    if entry.transfer_from and not sources:
-        raise InputError(f"transfer needs the bank of a level other than {settings.level}.")
-    if entry.transfer_from and settings.evolver_model == BUILTIN:
-        raise InputError("transfer needs a language model. Set models or evolver to one.")
-    return tuple(dict.fromkeys(sources))
+        return runs
+
+    def _place(self, name: str, cell: Cell) -> tuple[object, ...]:
+        return name, cell.repeat, *(spelled(cell.given[key]) for key in self._entries[name].axes)

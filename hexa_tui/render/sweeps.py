@@ -1,12 +1,14 @@
 """A sweep's plan, as a person or a script reads it before anything runs."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from engine.sweeps.plan import Plan
+from engine.sweeps.axes import spelled
+from engine.sweeps.plan import Plan, Planned
 from engine.sweeps.standing import Standing
 from engine.values import Data
 from hexa_tui.render.results import agent_name, dollars
@@ -21,11 +23,14 @@ def plan_data(plan: Plan, standing: Standing) -> Data:
         "max_tokens": plan.max_tokens,
         "spent_usd": standing.spent.cost_usd,
         "ceiling_usd": _ceiling(plan, standing),
+        "axes": plan.axes,
+        "notes": plan.notes,
         "runs": [
             {
                 "run": str(plan.folder / run.name),
                 "entry": run.entry,
                 "repeat": run.repeat,
+                "axes": run.axes,
                 "episodes": run.episodes,
                 "sources": [source.name for source in run.sources],
                 "finished": run not in to_do,
@@ -40,21 +45,26 @@ def plan_view(plan: Plan, standing: Standing) -> Group:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True, style="bold")
     table.add_column(overflow="fold")
-    for entry in dict.fromkeys(run.entry for run in plan.runs):
-        runs = [run for run in plan.runs if run.entry == entry]
-        to_do = sum(run.entry == entry for run in standing.to_do)
+    by_entry = defaultdict[str, list[Planned]](list)
+    for run in plan.runs:
+        by_entry[run.entry].append(run)
+    to_do = Counter(run.entry for run in standing.to_do)
+    for entry, runs in by_entry.items():
         methods = _listed(run.settings.method for run in runs)
         models = _listed(agent_name(run.settings.method, run.settings.model) for run in runs)
         lines = [
-            f"{count(len(runs), 'run')}, {to_do} to do · {methods} · {models}",
+            f"{count(len(runs), 'run')}, {to_do[entry]} to do · {methods} · {models}",
             _listed(run.settings.level for run in runs),
         ]
+        for axis, values in plan.axes.get(entry, {}).items():
+            lines.append(f"{axis}: {' | '.join(map(spelled, values))}")
         if sources := _listed(source.entry for run in runs for source in run.sources):
             lines.append(f"{'transfer' if runs[0].transfers else 'bank'} from {sources}")
         table.add_row(Text(entry), Text(plain("\n".join(lines))))
     episodes = count(sum(run.episodes for run in plan.runs), "episode")
     whole = f"{count(len(plan.runs), 'run')} and {episodes}, in {plan.folder}."
-    return Group(table, Text(plain(f"{whole}\n{_cost(plan, standing)}")))
+    notes = (Text(plain(note), style="yellow") for note in plan.notes)
+    return Group(table, Text(plain(f"{whole}\n{_cost(plan, standing)}")), *notes)
 
 
 def _ceiling(plan: Plan, standing: Standing) -> float:
