@@ -37,7 +37,8 @@ def small(monkeypatch, claude):
 
     def shrunk(given):
         whole = of(given)
-        fewer = {name: getattr(whole, name)[:2] for name in ("seeds", "test_seeds")}
+        most = 5 if whole.bank else 2  # An ablation refuses too few for any verdict.
+        fewer = {name: getattr(whole, name)[:most] for name in ("seeds", "test_seeds")}
         fewer["warmup"] = whole.warmup[:1]
         turns = 2 if whole.language_models else 3
         less = {"turns": min(whole.turns, turns), "rehearse": min(whole.rehearse, 100)}

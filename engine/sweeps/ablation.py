@@ -1,18 +1,20 @@
 """An ablation is a sweep of frozen evaluations: the whole bank, and one more for each entry."""
 
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
-from engine.analysis.summary import summarise
+from engine.analysis.summary import Result, summarise
 from engine.analysis.worth import worth_of
 from engine.errors import InputError
+from engine.models.catalog import BUILTIN
 from engine.runs.events import Worth
 from engine.runs.folder import Run
 from engine.runs.launch import prepared
 from engine.runs.settings import Settings
 from engine.sweeps.plan import Plan, Planned
 from skills.bank import Bank
-from skills.entries import Entry
+from skills.entries import Entry, Skill
 from skills.files import load_bank, save_bank
 from skills.retrieval import retrieve
 
@@ -26,6 +28,8 @@ class Ablation:
     """By the name of the run that plays it."""
     contrasts: dict[str, tuple[str, str]]
     """For each entry, the run with it and the run without."""
+    left_out: dict[str, str]
+    """The entries that are not tried, each with the reason."""
 
     def write_banks(self) -> None:
         for run in self.plan.runs:
@@ -47,25 +51,70 @@ def plan_ablation(settings: Settings, folder: Path) -> Ablation:
     settings, bank = prepared(settings)
     skills, mistakes = retrieve(bank, settings)
     given = {entry.id for entry in (*skills, *mistakes)}
-    banks, contrasts = {_WHOLE: bank}, {}
+    if settings.model == BUILTIN and not any(each.recipe for each in bank.skills):
+        raise InputError(
+            "The built-in agent reads only recipes, and this bank has none, so no entry could "
+            "make a difference. Give --model claude or --model ollama:NAME."
+        )
+    banks, contrasts, left_out = {_WHOLE: bank}, {}, {}
     for number, entry in enumerate(bank.entries.values(), start=1):
         others = [each for each in bank.entries.values() if each is not entry]
-        if entry.id in given or (settings.retriever == "scene" and not entry.muted):
+        if reason := _why_unread(entry, settings):
+            left_out[entry.id] = reason
+        elif entry.id in given or settings.retriever == "scene":
             banks[name := f"without-{number}"] = bank.holding(others)
             contrasts[entry.id] = _WHOLE, name
-        elif not entry.muted and _has_room_to_pin(entry, others, settings):
+        elif _has_room_to_pin(entry, others, settings):
             pinned = entry.model_copy(update={"pinned": True})
             banks[name := f"with-{number}"] = bank.holding([*others, pinned])
             contrasts[entry.id] = name, _WHOLE
-    if not contrasts or len(settings.seeds) < 2:
-        raise InputError("An ablation needs an entry that can be retrieved, and two seeds or more.")
+        else:
+            left_out[entry.id] = f"--top-{entry.kind}s leaves no room"
+    notes = tuple(
+        f"Left out, as {reason}: {', '.join(id for id in left_out if left_out[id] == reason)}."
+        for reason in dict.fromkeys(left_out.values())
+    )
+    if not contrasts:
+        raise InputError(" ".join(["An ablation needs an entry that the Actor can get.", *notes]))
+    if len(settings.seeds) < (fewest := _fewest_seeds(len(contrasts), settings.turns)):
+        raise InputError(
+            f"On fewer than {fewest} seeds every verdict would be unclear, whatever happened, "
+            f"and this has {len(settings.seeds)}. Give more with --seeds."
+        )
 
     def planned(name: str) -> Planned:
         frozen = settings.changed({"bank": str(folder.absolute() / "banks" / f"{name}.toml")})
         return Planned(name, "ablation", 0, frozen, (), False, frozenset())
 
-    plan = Plan(folder, tuple(map(planned, banks)), settings.max_cost, settings.max_tokens)
-    return Ablation(plan, banks, contrasts)
+    runs = tuple(map(planned, banks))
+    plan = Plan(folder, runs, settings.max_cost, settings.max_tokens, notes=notes)
+    return Ablation(plan, banks, contrasts, left_out)
+
+
+def _why_unread(entry: Entry, settings: Settings) -> str:
+    if entry.muted:
+        return "a muted entry is never given"
+    if settings.model == BUILTIN and not (isinstance(entry, Skill) and entry.recipe):
+        return "the built-in agent reads only recipes"
+    if entry.kind == "mistake" and not settings.mistakes:
+        return "--no-mistakes gives none"
+    return ""
+
+
+def _fewest_seeds(entries: int, turns: int) -> int:
+    """For a verdict in the best case: won at once with an entry, and always lost without."""
+
+    def results(seeds: int, solved: bool) -> list[Result]:
+        used = 1 if solved else turns
+        return [Result(seed=n, variant=0, solved=solved, turns=used, round=1) for n in range(seeds)]
+
+    def is_enough(seeds: int) -> bool:
+        best = dict.fromkeys(
+            map(str, range(entries)), (results(seeds, True), results(seeds, False))
+        )
+        return worth_of(best, turns)["0"].verdict != "unclear"
+
+    return next(filter(is_enough, count(2)))
 
 
 def _has_room_to_pin(entry: Entry, others: list[Entry], settings: Settings) -> bool:

@@ -60,7 +60,8 @@ def ablate(
     tell_the_rest(carry_out(ablation.plan, standing, jobs))
     worth = ablation.worth()
     if as_json:
-        print_json({"entries": [{"id": id, **each.model_dump()} for id, each in worth.items()]})
+        entries = [{"id": id, **each.model_dump()} for id, each in worth.items()]
+        print_json({"entries": entries, "left_out": ablation.left_out})
     else:
         table = Table("Entry", "Solve rate", "Turns", "Verdict", box=None, pad_edge=False)
         table.caption = "With the entry less without it, and 95% intervals. Verdicts use Holm."

@@ -163,9 +163,10 @@ def test_ablation_flags_a_planted_harmful_recipe(trained, tmp_path):
     assert {id: each["verdict"] for id, each in worth.items()} == {
         best.id: "helps",
         "bad": "harms",
-        "words": "unclear",
     }
-    assert worth["bad"]["turns_interval"][0] > 0 and worth["words"]["turns"] == 0
+    assert worth["bad"]["turns_interval"][0] > 0
+    assert [*done.json["left_out"]] == ["words"] and "reads only recipes: words" in done.err
+    assert len([*(tmp_path / "ablation").glob("*/run.toml")]) == 3
     assert Run(trained.path).state.ablation.worth["bad"].verdict == "harms"
     assert hexa_lab("bank", "ablate", trained.path, "--seeds", "6-9").code == 2
 

@@ -79,7 +79,7 @@ def test_a_goal_reaches_every_command():
     assert right["solved"] and "only as variant 1" in wrong["error"]
     assert hexa_lab("run", level, *goal, *SHORT, "--out", "a").code == 0
     assert hexa_lab("eval", "a", level, *goal, "--seeds", 7, "--json").json["solved"] == 1
-    assert hexa_lab("bank", "ablate", "a", level, *goal, "--turns", 1, "--jobs", 1).code == 0
+    assert hexa_lab("bank", "ablate", "a", level, *goal, "--jobs", 1).code == 0
 
 
 @pytest.mark.parametrize("make", [bundle, scene_file])

@@ -1,0 +1,43 @@
+import pytest
+
+from skills.bank import Bank
+from skills.entries import Mistake, Skill
+from skills.files import save_bank
+from tests.support.command import hexa_lab
+
+PROSE = Skill(id="s1", title="T", principle="P")
+RECIPE = Skill(
+    id="s2",
+    title="R",
+    principle="P",
+    recipe={"anchor": "purple_ground", "dx": -4.8, "dy": 0.25, "radius": 0.1},
+)
+
+
+def ablate(folder, skills, *words):
+    bank = Bank(level="down_to_earth", skills=skills, mistakes=[Mistake(id="m1", description="D")])
+    save_bank(bank, folder / "bank.toml")
+    return hexa_lab("bank", "ablate", folder / "bank.toml", "--out", folder / "out", *words)
+
+
+@pytest.mark.parametrize(
+    ("skills", "words", "said"),
+    [
+        ([PROSE], [], "--model"),
+        ([RECIPE.model_copy(update={"muted": True})], [], "muted"),
+        # With one turn only wins count, and 2 tests * 2 / 2**n is below 0.05 from n = 7.
+        ([RECIPE], ["--turns", 1, "--seeds", "1-6"], "fewer than 7 seeds"),
+        ([RECIPE], ["--seeds", 1], "fewer than 2 seeds"),
+        ([PROSE], ["--seeds", "1-2", "--model", "claude"], "fewer than 3 seeds"),
+    ],
+)
+def test_what_can_show_nothing_is_refused(tmp_path, skills, words, said):
+    done = ablate(tmp_path, skills, *words)
+    assert done.code == 2 and said in done.err and not (tmp_path / "out").exists()
+
+
+def test_the_built_in_agent_plays_no_run_for_prose(tmp_path):
+    done = ablate(tmp_path, [PROSE, RECIPE], "--turns", 1, "--seeds", "1-7", "--jobs", 1, "--json")
+    assert [entry["id"] for entry in done.json["entries"]] == ["s2"]
+    assert [*done.json["left_out"]] == ["s1", "m1"] and "s1, m1" in done.err
+    assert len([*(tmp_path / "out").glob("*/run.toml")]) == 2 and "repeats" not in done.err
