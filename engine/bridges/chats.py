@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from engine.agents.conversation import request_for
 from engine.models.chat import Reply, Request, UserMessage
@@ -16,9 +17,9 @@ def chats_of(state: RunState) -> Iterator[Data]:
     in_order = sorted(state.episodes.values(), key=lambda each: (each.start.round, each.start.seed))
     for episode in in_order:
         start = episode.start
-        if episode.outcome not in ("won", "lost") or start.phase == "gate" or start.imported:
+        if not episode.end or start.phase == "gate" or start.imported:
             continue
-        facts = {
+        facts: Data = {
             "reward": episode.reward,
             "outcome": episode.outcome,
             "level": state.settings.level,
@@ -29,6 +30,9 @@ def chats_of(state: RunState) -> Iterator[Data]:
             "assisted": episode.assisted,
             "curated": start.curated,
         }
+        if episode.outcome == "error":
+            lost = reward(False, len(episode.turns))
+            facts |= {"reward": lost, "outcome": "lost", "error": episode.end.error}
         for chat in _conversations(episode):
             # Where a person took every turn, there is nothing of the Actor's to learn from.
             if any(message["role"] == "assistant" for message in chat["messages"]):
@@ -43,19 +47,25 @@ def _conversations(episode: Episode) -> Iterator[Data]:
         yield _chat(_through(alone, first), "first_trial") | lost
         messages = (UserMessage(text=reflection.question), reflection.reply, UserMessage())
         yield _chat(Request(system=episode.start.system, messages=messages), "reflection")
-    yield _chat(_through(episode, episode.turns), "second_trial" if reflection else "episode")
+    if episode.trial:  # A reflection can end in an error, and then no trial follows it.
+        yield _chat(_through(episode, episode.turns), "second_trial" if reflection else "episode")
 
 
 def _through(episode: Episode, turns: list[Turn]) -> Request:
     """Up to the answer to the last of these turns, with no hint that came too late for it."""
-    hints = episode.hints[: turns[-1].hints]
+    last = turns[-1]
+    hints = episode.hints[: last.hints]
+    if last.result is None:  # An error ended the episode, so its calls never ran.
+        turns = [*turns[:-1], replace(last, reply=last.reply.model_copy(update={"calls": ()}))]
     return request_for(Episode(episode.start, turns, hints, episode.reflection))
 
 
 def _chat(request: Request, part: str) -> Data:
     *sent, last = request.messages
     assert isinstance(last, UserMessage)
-    if request.answer_schema:
+    if len(sent) > 2 and _is_silence(sent[-1]):
+        sent.pop()  # It stays only where the conversation would have no reply at all.
+    elif request.answer_schema:
         # Its call is our reading of its text: the model made none.
         sent = [m.model_copy(update={"calls": ()}) if isinstance(m, Reply) else m for m in sent]
     else:
@@ -66,6 +76,15 @@ def _chat(request: Request, part: str) -> Data:
         schema = {"name": "answer", "schema": request.answer_schema}
         chat["response_format"] = {"type": "json_schema", "json_schema": schema}
     return chat | {"part": part}
+
+
+def _is_silence(message: UserMessage | Reply) -> bool:
+    """A request that the model refused, or that did not fit, with not a word in reply."""
+    return (
+        isinstance(message, Reply)
+        and message.stop in ("refusal", "context_full")
+        and not (message.text or message.thinking)
+    )
 
 
 def _messages(messages: Sequence[UserMessage | Reply]) -> Iterator[Data]:

@@ -83,6 +83,9 @@ def export(
     run: RunPath,
     out: Annotated[Path, Option(metavar="FILE.jsonl", help="The file to write.")],
     won_only: Annotated[bool, Option("--won-only", help="Leave out the losses.")] = False,
+    test_seeds: Annotated[
+        bool, Option("--test-seeds", help="Include the episodes of the run's test seeds.")
+    ] = False,
 ) -> None:
     """Write a run's episodes as chat-format JSONL with rewards, for fine-tuning."""
     from engine.bridges.chats import chats_of
@@ -91,10 +94,16 @@ def export(
 
     state = Run(run).state
     claim(out)
-    chats = (chat for chat in chats_of(state) if chat["outcome"] == "won" or not won_only)
-    lines = [json.dumps(chat) + "\n" for chat in chats]
+    chats = [chat for chat in chats_of(state) if chat["outcome"] == "won" or not won_only]
+    held_out = {chat["seed"] for chat in chats if chat["phase"] == "test" and not test_seeds}
+    lines = [json.dumps(chat) + "\n" for chat in chats if chat["seed"] not in held_out]
     write_whole(out, "".join(lines))
     _tell(f"Wrote {count(len(lines), 'conversation')} to {out}.")
+    if held_out:
+        say(
+            f"Left out {count(len(held_out), 'test seed')}, so that a model trained on this can "
+            "still be tested on them. --test-seeds includes them."
+        )
     if imported := sum(bool(each.start.imported) for each in state.episodes.values()):
         say(f"Left out {count(imported, 'imported episode')}, whose prompts were not recorded.")
 

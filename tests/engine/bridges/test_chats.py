@@ -1,7 +1,9 @@
 import json
 from itertools import count
 
-from tests.support.claude_answers import answer, call, default_script, text
+import pytest
+
+from tests.support.claude_answers import TOO_LONG, answer, call, default_script, text
 from tests.support.command import hexa_lab
 from tests.support.runs import WORKED_EXAMPLE, played, tries_the_worked_example
 
@@ -60,9 +62,51 @@ def test_a_direct_answer_stays_text(tmp_path, claude):
     assert chat["outcome"] == "won" and "response_format" in chat
 
 
-def test_errors_are_left_out(tmp_path, claude):
-    claude.script = lambda body: answer(text("No"), stop="refusal")
-    assert exported(played(tmp_path / "run", **ONE_SEED, method="react")) == []
+LOOK = answer(call("get_level_state"))
+NO = answer(text("No"), stop="refusal")
+
+
+@pytest.mark.parametrize(
+    ("replies", "roles", "cause"),
+    [
+        ([NO], "assistant", "refused"),
+        ([answer(text("No"), call("get_level_state"), stop="refusal")], "assistant", "refused"),
+        ([LOOK, NO], "assistant tool assistant", "refused"),
+        ([LOOK, TOO_LONG], "assistant tool", "window"),
+        ([TOO_LONG], "assistant", "window"),
+    ],
+)
+def test_an_error_is_exported_as_a_loss(tmp_path, claude, replies, roles, cause):
+    claude.script = lambda body: replies[len(claude.requests) - 1]
+    run = played(tmp_path / "run", **ONE_SEED, method="react")
+    [chat] = exported(run)
+    assert (chat["outcome"], chat["reward"]) == ("lost", -0.75) and cause in chat["error"]
+    assert [each["role"] for each in chat["messages"]] == ["system", "user", *roles.split()]
+    assert exported(run, "--won-only") == []
+
+
+def test_no_trial_follows_a_refused_reflection(tmp_path, claude):
+    claude.script = lambda body: NO if len(claude.requests) > 1 else LOOK
+    chats = exported(played(tmp_path / "run", **ONE_SEED, method="reflexion", turns=2))
+    assert [(chat["part"], chat["outcome"]) for chat in chats] == [
+        ("first_trial", "lost"),
+        ("reflection", "lost"),
+    ]
+
+
+def test_test_seeds_are_exported_only_when_asked(tmp_path):
+    run = played(tmp_path / "run", test_seeds="20-21")
+    assert [chat["seed"] for chat in exported(run)] == [1, 6, 7]
+    assert [chat["seed"] for chat in exported(run, "--test-seeds")] == [1, 6, 7, 20, 21]
+    said = hexa_lab("export", run.path, "--out", tmp_path / "again.jsonl").err
+    assert "2 test seeds" in said and "--test-seeds" in said
+
+
+def test_a_frozen_bank_collects_episodes(tmp_path):
+    run = played(
+        tmp_path / "eval", method="offline", bank=str(played(tmp_path / "a").path), seeds=9
+    )
+    assert [chat["seed"] for chat in exported(run)] == [9]
 
 
 def test_the_gate_is_left_out_and_nothing_is_overwritten(tmp_path):
