@@ -1,4 +1,4 @@
-"""What --jobs gains on a model that takes 200 ms a call, and how a run scales with its length.
+"""What --jobs gains on a model that takes 200 ms a call.
 
 Usage: python -m benchmarks.long_runs
 """
@@ -13,13 +13,10 @@ from tests.support.claude_server import KEY, ClaudeServer
 from tests.support.command import PROGRAM
 
 
-def measured(*words: object) -> tuple[float, float]:
-    """A whole command's seconds and peak megabytes."""
+def seconds(*words: object) -> float:
     started = perf_counter()
-    process = subprocess.Popen([PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return perf_counter() - started, usage.ru_maxrss / 1024
+    subprocess.run([PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL, check=True)
+    return perf_counter() - started
 
 
 def jobs() -> None:
@@ -28,22 +25,13 @@ def jobs() -> None:
         server.delay = 0.2
         os.environ.update(ANTHROPIC_BASE_URL=server.url, ANTHROPIC_API_KEY=KEY)
         words = ("eval", "bank.toml", "catapult", "--seeds", "101-148", "--model", "claude")
-        one, eight = (measured(*words, "--max-cost", 1000, "--jobs", n)[0] for n in (1, 8))
+        one, eight = (seconds(*words, "--max-cost", 1000, "--jobs", n) for n in (1, 8))
     print(
         f"48 seeds of 25 turns: {one:.1f} s at 1 job, {eight:.1f} s at 8, ratio {one / eight:.2f}"
     )
 
 
-def length() -> None:
-    for level in ("catapult", "pass_the_parcel"):
-        short, _ = measured("run", level)
-        long, megabytes = measured("run", level, "--seeds", "6-550")
-        times = f"55 seeds {short:.1f} s, 550 seeds {long:.1f} s, ratio {long / short:.1f}"
-        print(f"{level}: {times}, {megabytes:.0f} MB")
-
-
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.chdir(folder)
-        length()
         jobs()
