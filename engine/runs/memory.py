@@ -6,7 +6,6 @@ from functools import cache
 from engine.agents.prompts import entry_text, prompt, rehearsal_text
 from engine.agents.similarity import Neighbours
 from engine.agents.transcripts import Detail, transcript
-from engine.models.catalog import BUILTIN
 from engine.runs.events import Offer
 from engine.runs.scene_retriever import retrieve_for
 from engine.runs.settings import Settings
@@ -30,9 +29,7 @@ class Memory:
 
 
 def from_bank(settings: Settings, bank: Bank, task: Task) -> Memory:
-    # Recipes come with the built-in agent too, whether it reads them or wrote them.
-    with_recipes = settings.with_recipes or BUILTIN in (settings.model, settings.evolver_model)
-    skills = {skill.id: skill for skill in bank.skills if skill.recipe and with_recipes}
+    skills = {skill.id: skill for skill in bank.skills if skill.recipe}
 
     @cache
     def here(id: str) -> WorkedOut:

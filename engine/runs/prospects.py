@@ -20,7 +20,7 @@ def check_prospects(settings: Settings, bank: Bank) -> None:
         raise InputError(f"With no warm-up and no --bank nothing is learned, {_SAME}. Give one.")
     if problem := why_unread(settings, bank):
         # A run that learned nothing is one of its method's repeats: leaving it out would flatter.
-        learned_nothing = bank.author == "evolver" and bank.seen and not bank.skills
+        learned_nothing = not bank.entries or (bank.author == "evolver" and not bank.skills)
         if not (settings.evolves or learned_nothing):
             raise InputError(problem)
         logging.getLogger(__name__).warning(problem.replace(_SAME, "so it starts from nothing"))

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from engine.models.bounds import estimate_tokens
 from engine.analysis.summary import summarise
+from engine.models.bounds import estimate_tokens
 from engine.runs.briefing import brief
 from engine.runs.memory import Memory
 from engine.runs.schedule import schedule

@@ -79,7 +79,7 @@ def test_without_native_tools_the_history_reads_as_the_model_must_write(canned):
     heard = []
     request = continued(PUZZLE, EARLIER, text="A hint.")
     assert ask("ollama:big", request, lambda *piece: heard.append(piece)) == EARLIER
-    assert heard == [("text", "Here.")]
+    assert [kind for kind, _ in heard] == ["call"]
     system, _, call, result = (message["content"] for message in canned.sent["messages"])
     assert "drop: Drop a ball." in system
     assert (call, result) == (written, "drop answered:\nA green ball.\n\nA hint.")

@@ -1,4 +1,3 @@
-import asyncio
 from random import Random
 
 import pytest
@@ -76,5 +75,3 @@ def test_a_scene_that_the_shift_wins_by_itself_is_trivial():
     scene = Scene("slide", 0, 0, (plank, slope, bar("floor", -4.8, 9.9)), ("plank", "floor"))
     assert examined(scene, "friction=0.1") == ("trivial", 2)
     assert examined(scene, "friction=2") == ("fair", 1)
-
-

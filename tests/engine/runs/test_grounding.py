@@ -111,7 +111,9 @@ def test_rehearsal_and_the_gate_touch_no_seed_that_is_still_to_be_played(tmp_pat
 
     async def watched(rehearsal, shots, *more, **options):
         log = (tmp_path / "run" / "events.jsonl").read_text()
-        ended = {int(seed) for seed in re.findall(r'"episode_ended","episode":"\w+-(\d+)"', log)}
+        ended = {
+            int(seed) for seed in re.findall(r'"episode_ended","n":\d+,"episode":"\w+-(\d+)"', log)
+        }
         seeds = {puzzle.scene.seed for puzzle in rehearsal.scenes.values()}
         assert seeds <= ended
         touched.update(seeds)

@@ -102,7 +102,7 @@ def test_reflexion_has_two_trials_and_carries_nothing_across_seeds(run, claude):
         return answer(call("simulate_action", x=-4.5, y=4.0, radius=0.2))
 
     claude.script = actor
-    done = run(method="reflexion", level="catapult", seeds="45,0", turns=5)
+    done = run(method="reflexion", level="catapult", seeds="45,0", turns=4)
     first, _, reflecting, second, *next_seed = claude.requests
     assert "You have 2 turns" in words_in(first) and "x=-4.5" in words_in(reflecting)
     assert len(second["messages"]) == 1 and "Reflection no. 3" in words_in(second)

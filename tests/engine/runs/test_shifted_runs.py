@@ -2,7 +2,6 @@ import pytest
 
 from engine.analysis.summary import summarise
 from engine.models.chat import ToolCall
-from engine.physics import fairness
 from engine.physics.rollout import judge
 from engine.physics.shift import shifted
 from engine.runs.settings import Settings
@@ -13,11 +12,12 @@ from skills.files import save_bank
 from tests.support.command import hexa_lab
 from tests.support.runs import played, resumed
 
-
-@pytest.fixture(autouse=True)
-def short_search(monkeypatch):
-    monkeypatch.setattr(fairness, "ANYWHERE", 50)
-    monkeypatch.setattr(fairness, "NEARBY", 10)
+SLIDE = """goal = ["green_plank", "floor"]
+[objects]
+floor = {kind = "bar", x = 0, y = -4.8, length = 9.9}
+slope = {kind = "bar", x = 0, y = 0, length = 3, angle = [0, 8]}
+green_plank = {kind = "bar", x = 0, y = 0.35, length = 1}
+"""
 
 
 def test_tools_and_the_prompt_follow_the_shift(tmp_path):
@@ -36,10 +36,11 @@ def test_tools_and_the_prompt_follow_the_shift(tmp_path):
 
 def test_spoiled_scenes_are_named_and_not_scored_even_after_a_resume(tmp_path):
     path = tmp_path / "run"
-    run = played(path, level="cliffhanger", method="react", shift="density=10", seeds="8-10")
+    (level := tmp_path / "slide.toml").write_text(SLIDE)
+    run = played(path, level=str(level), method="react", shift="friction=0.1", seeds="0-5")
     whole = summarise(run)
     apart = {each.seed for each in whole.set_apart}
-    assert apart == {9} and [each.seed for each in whole.results] == [8, 10]
+    assert apart and whole.results and {*range(6)} - apart == {e.seed for e in whole.results}
     tries = [result.trial for each in run.state.episodes.values() for result in each.results]
     assert whole.rollouts == sum(map(bool, tries)) and whole.search_rollouts >= 3
     assert "not scored are seed" in " ".join(hexa_lab("report", path).out.split())

@@ -12,10 +12,18 @@ from types import SimpleNamespace
 import pytest
 
 from engine.sweeps import cluster as ours
-from engine.sweeps.standing import written_off
 from tests.support.claude_server import KEY, ClaudeServer
 from tests.support.runs import script
-from tests.support.sweeps import CHAIN, PAID, TRANSFER, cost, outcome, sweep, with_transfers
+from tests.support.sweeps import (
+    CHAIN,
+    PAID,
+    TRANSFER,
+    cost,
+    outcome,
+    runs_in,
+    sweep,
+    with_transfers,
+)
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -83,7 +91,7 @@ def test_the_caller_keeps_the_cap_with_no_key_of_its_own(cluster, tmp_path):
     done = sweep(tmp_path, TRANSFER, *words, "--max-cost", cap)
     assert done.code == 1 and "--max-cost" in done.err and 0 < cost(tmp_path / "out") <= cap
     assert sweep(tmp_path, TRANSFER, *words).code == 0
-    assert len(claude.requests) == 2 * calls and not written_off(tmp_path / "out").tokens
+    assert len(claude.requests) == 2 * calls and not estimated(tmp_path / "out")
 
 
 def test_what_a_dead_worker_may_have_spent_is_counted(cluster, tmp_path):
@@ -104,8 +112,7 @@ def test_what_a_dead_worker_may_have_spent_is_counted(cluster, tmp_path):
     done = sweep(tmp_path, one_run, "--yes", *words)
     assert done.code == 0 and "A worker died" in done.err
     spent = sweep(tmp_path, one_run, "--plan", "--json").json["spent_usd"]
-    lost = written_off(tmp_path / "out").cost_usd
-    assert lost > 0 and spent == pytest.approx(cost(tmp_path / "out") + lost)
+    assert estimated(tmp_path / "out") and spent == pytest.approx(cost(tmp_path / "out"))
 
 
 def test_a_worker_of_another_build_is_refused(cluster, tmp_path, monkeypatch):
@@ -122,3 +129,7 @@ def test_no_scheduler_and_no_dask_are_one_message_each(tmp_path, monkeypatch, de
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = sweep(tmp_path, CHAIN, *words)
     assert done.code == 2 and ".[dask]" in done.err.splitlines()[-1]
+
+
+def estimated(folder):
+    return sum(run.state.usage.estimated_tokens for run in runs_in(folder).values())
