@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from engine.physics import fairness
 from engine.runs.settings import Settings
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.runs import citable, schema_of, script
@@ -56,7 +55,6 @@ def small(monkeypatch, claude):
         return {"skills": [{"op": "add", "title": "Look", "principle": "Then leap."} | source]}
 
     claude.script = script(evolver=answer)
-    monkeypatch.setattr(fairness, "ANYWHERE", 20)
     monkeypatch.setattr(Settings, "of", staticmethod(shrunk))
 
 

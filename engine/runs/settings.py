@@ -21,7 +21,6 @@ from engine.models.catalog import BUILTIN, ModelOptions, resolve
 from engine.physics.shift import canonical
 from engine.runs.level_files import check_seeds, with_level_file
 from engine.runs.methods import METHODS, Method
-from engine.values import Data
 from levels.blueprint import Blueprint
 from levels.bundle import Bundle
 from skills.documents import explain
@@ -170,18 +169,6 @@ class Settings(Policy):
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Settings from what a person gave, where None means the default."""
         given = {key: value for key, value in given.items() if value is not None}
-        for key, value in given.items():
-            if (
-                isinstance(value, str)
-                and not value.strip()
-                and key not in ("warmup", "test_seeds", "shift")
-            ):
-                option = key.replace("_", "-")
-                raise InputError(f"--{option} is empty. Give it a value, or leave it out.")
-        return cls._checked(given)
-
-    @classmethod
-    def _checked(cls, given: Data) -> Self:
         if given.get("warmup_from"):
             given.setdefault("warmup", ())  # The files name their own seeds.
         usual = (cls.model_fields[name].default for name in ("seeds", "warmup"))
@@ -191,7 +178,7 @@ class Settings(Policy):
             raise InputError(f"{explain(error, cls)}.") from None
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        return self._checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
+        return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
     @property
     def level_mark(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from engine.errors import InputError
 from engine.runs.methods import METHODS
 from hexa_tui.cli.options import GOAL
 
@@ -85,7 +86,13 @@ def with_settings(names: Iterable[str] = OPTIONS) -> Callable[[Command], Command
     def decorate(command: Command) -> Command:
         @wraps(command)
         def call(**arguments: Any) -> None:
-            command(given={each.name: arguments.pop(each.name) for each in added}, **arguments)
+            given = {each.name: arguments.pop(each.name) for each in added}
+            for name, value in given.items():
+                if value == "" and name not in ("warmup", "test_seeds"):  # An unset variable.
+                    raise InputError(
+                        f"--{name.replace('_', '-')} is empty. Give it a value, or leave it out."
+                    )
+            command(given=given, **arguments)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "given"]
         call.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
