@@ -1,11 +1,12 @@
 """Two runs, on the scenes that both scored."""
 
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import product
+from statistics import fmean
 from typing import Any
 
-from engine.analysis.intervals import paired_interval
-from engine.analysis.significance import ALPHA, holm, mcnemar
+from engine.analysis.paired import FEWEST_SHARED, Paired, corrected
+from engine.analysis.significance import ALPHA
 from engine.analysis.sources import PARTS, Part, Source
 from engine.values import Data, Value
 
@@ -13,7 +14,7 @@ Differences = dict[str, tuple[Any, Any]]
 
 
 class Contrast(Value):
-    """A against B. Differences are A's solve rate less B's."""
+    """A against B. Differences are A's figure less B's. Keys without a prefix are of solve rate."""
 
     a: str
     b: str
@@ -24,8 +25,18 @@ class Contrast(Value):
     """95%, not adjusted for the number of comparisons."""
     p_value: float
     p_holm: float
+    budget: int
+    """What a loss counts as on both sides: the larger budget, so a small one is no advantage."""
+    turns_difference: float | None
+    turns_interval: tuple[float, float]
+    turns_p_value: float
+    turns_p_holm: float
     differing_settings: Differences
     verdict: str
+
+    @property
+    def is_real(self) -> bool:
+        return min(self.p_holm, self.turns_p_holm) < ALPHA
 
 
 class Comparison(Contrast):
@@ -34,56 +45,79 @@ class Comparison(Contrast):
     only_b: int
 
 
-def compare_runs(runs: Sequence[Source]) -> list[Comparison]:
-    """Every pair on one level, in the order given; then the same for their test seeds."""
-    scenes = [(run, {part: _outcomes(run, part) for part in PARTS}) for run in runs]
-    pairs = []
-    for parts in product(PARTS, PARTS):
-        for (a, of_a), (b, of_b) in combinations(scenes, 2):
-            if a.scenes_from == b.scenes_from:
-                first, second = of_a[parts[0]], of_b[parts[1]]
-                leads = [first[scene] - second[scene] for scene in first.keys() & second.keys()]
-                if leads or parts == ("main", "main"):
-                    pairs.append((a, b, parts, len(leads), leads.count(1), leads.count(-1)))
-    # A pair that shares nothing tests nothing, so it must not weaken the others.
-    adjusted = iter(holm([mcnemar(*only) for _, _, _, shared, *only in pairs if shared]))
+def compare_runs(runs: Sequence[tuple[Source, Source]]) -> list[Comparison]:
+    """In the order given; then the same for their test seeds."""
+    found = []
+    for parts, (a, b) in product(product(PARTS, PARTS), runs):
+        if (first := a.part(parts[0])) and (second := b.part(parts[1])):
+            pair = Paired.of(first.results, second.results, max(first.budget, second.budget))
+            if pair.shared or parts == ("main", "main"):
+                found.append((a, b, parts, pair))
+    adjusted = corrected([pair for *_, pair in found])
+    standing = sum(
+        p >= ALPHA
+        for (*_, pair), both in zip(found, adjusted, strict=True)
+        if pair.shared >= FEWEST_SHARED
+        for p in both
+    )
     return [
         Comparison(
             a=a.run,
             b=b.run,
             level=a.level,
             parts=parts,
-            shared=shared,
-            only_a=only_a,
-            only_b=only_b,
-            difference=(only_a - only_b) / shared if shared else None,
-            interval=paired_interval(only_a, only_b, shared),
-            p_value=mcnemar(only_a, only_b),
-            p_holm=(p_holm := next(adjusted) if shared else 1.0),
+            shared=pair.shared,
+            only_a=pair.only[0],
+            only_b=pair.only[1],
+            difference=fmean(pair.wins) if pair.shared else None,
+            interval=pair.rate_interval,
+            p_value=pair.p_values[0],
+            p_holm=p_wins,
+            budget=pair.budget,
+            turns_difference=fmean(pair.turns) if pair.shared else None,
+            turns_interval=pair.turns_interval,
+            turns_p_value=pair.p_values[1],
+            turns_p_holm=p_turns,
             differing_settings=differences(a.settings, b.settings),
-            verdict=_verdict(shared, only_a > only_b, p_holm),
+            verdict=_verdict(pair, p_wins, p_turns, standing),
         )
-        for a, b, parts, shared, only_a, only_b in pairs
+        for (a, b, parts, pair), (p_wins, p_turns) in zip(found, adjusted, strict=True)
     ]
 
 
 def differences(a: Data | None, b: Data | None) -> Differences:
+    """Of two that are on one level, which may go by two names."""
     if a is None or b is None:
         return {}
-    return {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)}
+    keys = (key for key in a | b if key != "level")
+    return {key: (a.get(key), b.get(key)) for key in keys if a.get(key) != b.get(key)}
 
 
-def _outcomes(run: Source, part: Part) -> dict[tuple[int, int], bool]:
-    tally = run.part(part)
-    return {(each.seed, each.variant): each.solved for each in tally.results} if tally else {}
-
-
-def _verdict(shared: int, a_leads: bool, p_holm: float) -> str:
-    if not shared:
+def _verdict(pair: Paired, p_wins: float, p_turns: float, standing: int) -> str:
+    """`standing` counts the report's tests that found nothing, among which Holm divides ALPHA."""
+    if not pair.shared:
         return "They share no scored scene, so they cannot be compared."
-    if p_holm >= ALPHA:
-        return "The difference could be chance; that does not show that the runs are equally good."
+    if pair.shared < FEWEST_SHARED:
+        return (
+            f"Too few shared scenes to show anything: no result on fewer than {FEWEST_SHARED} "
+            f"can give a corrected p below {ALPHA}. Play more seeds."
+        )
+    found = []
+    if p_wins < ALPHA:
+        found.append(f"Run {'A' if sum(pair.wins) > 0 else 'B'} solved more")
+    if p_turns < ALPHA:
+        found.append(f"Run {'A' if sum(pair.turns) < 0 else 'B'} needed fewer turns")
+    if found:
+        return (
+            f"{' and '.join(found)} on these scenes than chance explains; "
+            "that does not show that its method is better."
+        )
+    if standing * 0.5 ** (pair.shared - 1) >= ALPHA:
+        return (
+            "Too few shared scenes to show anything among so many comparisons. "
+            "Play more seeds, or compare fewer with --baseline."
+        )
     return (
-        f"Run {'A' if a_leads else 'B'} did better on these scenes than chance explains; "
-        "that does not show that its method is better."
+        "The differences in solve rate and in turns could be chance; "
+        "that does not show that the runs are equally good."
     )

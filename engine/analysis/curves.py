@@ -8,6 +8,7 @@ from statistics import fmean
 
 from engine.analysis.result_files import Played
 from engine.analysis.summary import Result
+from engine.analysis.turns import charged
 from engine.values import Value
 
 WINDOW = 10
@@ -18,10 +19,10 @@ class RoundResult(Value):
     round: int
     episodes: int
     solve_rate: float
-    mean_turns: float
+    charged_turns: float
 
 
-def by_round(results: Iterable[Result]) -> list[RoundResult]:
+def by_round(results: Iterable[Result], budget: int) -> list[RoundResult]:
     rounds = defaultdict[int, list[Result]](list)
     for result in results:
         rounds[result.round].append(result)
@@ -30,7 +31,7 @@ def by_round(results: Iterable[Result]) -> list[RoundResult]:
             round=number,
             episodes=len(played),
             solve_rate=fmean(result.solved for result in played),
-            mean_turns=fmean(result.turns for result in played),
+            charged_turns=fmean(charged(played, budget)),
         )
         for number, played in sorted(rounds.items())
     ]

@@ -1,14 +1,17 @@
 """Methods, with the run as the unit."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from statistics import fmean
+
+from pydantic import Field, InstanceOf
 
 from engine.analysis.comparisons import Contrast, differences
 from engine.analysis.curves import Curve, mean_curve
+from engine.analysis.repeated_turns import RepeatedTurns
 from engine.analysis.repeats import Repeats
-from engine.analysis.significance import ALPHA, Estimate, holm
-from engine.analysis.sources import PARTS, Part
+from engine.analysis.significance import ALPHA, Estimate, holm_of_both
+from engine.analysis.sources import PARTS, Part, level_of
+from engine.analysis.turns import charged
 from engine.values import Data, Value
 
 FEWEST_REPEATS = 3
@@ -26,54 +29,79 @@ class MethodScore(Value):
     counts: tuple[tuple[int, int], ...]
     """Each run's solved and scored episodes."""
     errors: int
+    bad_turns: int
     mean: float
     range: tuple[float, float]
     interval: tuple[float, float] | None
     """Student's t over the runs, 95%. One run has none."""
     mean_turns: float
+    budget: int
+    charged_turns: float
+    """The mean over its runs, where an episode that was not won counts as the whole budget."""
+    charged_turns_interval: tuple[float, float] | None
     rehearsal_rollouts: int
     """The mean over its runs, with those that went into a given bank."""
     one_bank: bool
     """All began with the same given bank, so they speak for that bank only."""
     learning_curve: Curve
     solved_within: Curve
+    turns: InstanceOf[RepeatedTurns] = Field(exclude=True, repr=False)
+    rate: InstanceOf[Estimate] | None = Field(exclude=True, repr=False)
+
+    @property
+    def scenes_from(self) -> str:
+        return level_of(self.settings)
 
 
 def score_methods(groups: Sequence[Repeats]) -> list[MethodScore]:
     """Level by level, and otherwise in the order given."""
-    levels = list(dict.fromkeys(group.settings["level"] for group in groups))
+    levels = dict.fromkeys(level_of(group.settings) for group in groups)
+    order = {level: place for place, level in enumerate(levels)}
     scores: list[MethodScore] = []
-    for group in sorted(groups, key=lambda group: levels.index(group.settings["level"])):
+    for group in sorted(groups, key=lambda group: order[level_of(group.settings)]):
         for part in PARTS:
             if score := _score(f"M{len(scores) + 1}", group, part):
                 scores.append(score)
     return scores
 
 
-def compare_methods(methods: Sequence[MethodScore]) -> list[Contrast]:
-    repeated = [method for method in methods if method.repeats >= FEWEST_REPEATS]
+def compare_methods(methods: Sequence[tuple[MethodScore, MethodScore]]) -> list[Contrast]:
     pairs = [
-        (a, b, Estimate.over_runs(a.counts) - Estimate.over_runs(b.counts))
-        for a, b in combinations(repeated, 2)
-        if a.level == b.level and (a.part == b.part or _seeds(a) == _seeds(b))
-        if a.settings.get("level_digest") == b.settings.get("level_digest")
+        (a, b, a.rate - b.rate, _turns_gap(a, b))
+        for a, b in methods
+        if a.rate and b.rate and (a.part == b.part or _seeds(a) == _seeds(b))
     ]
-    adjusted = holm([gap.p_value for _, _, gap in pairs])
+    adjusted = holm_of_both([(rate.p_value, turns.p_value) for _, _, rate, turns in pairs])
     return [
         Contrast(
             a=a.id,
             b=b.id,
             level=a.level,
             parts=(a.part, b.part),
-            difference=gap.value,
-            interval=gap.interval(lowest=-1.0),
-            p_value=gap.p_value,
-            p_holm=p_holm,
+            difference=rate.value,
+            interval=rate.interval(lowest=-1.0),
+            p_value=rate.p_value,
+            p_holm=p_rate,
+            budget=(budget := max(a.budget, b.budget)),
+            turns_difference=turns.value,
+            turns_interval=turns.interval(1 - budget, budget - 1),
+            turns_p_value=turns.p_value,
+            turns_p_holm=p_turns,
             differing_settings=differences(a.settings, b.settings),
-            verdict=_verdict(gap.value > 0, p_holm, a.one_bank or b.one_bank),
+            verdict=_verdict(
+                rate.value * (p_rate < ALPHA),
+                turns.value * (p_turns < ALPHA),
+                a.one_bank or b.one_bank,
+            ),
         )
-        for (a, b, gap), p_holm in zip(pairs, adjusted, strict=True)
+        for (a, b, rate, turns), (p_rate, p_turns) in zip(pairs, adjusted, strict=True)
     ]
+
+
+def _turns_gap(a: MethodScore, b: MethodScore) -> Estimate:
+    budget = max(a.budget, b.budget)
+    paired = a.turns.scenes is not None and a.turns.scenes == b.turns.scenes
+    return a.turns.estimate(budget, paired) - b.turns.estimate(budget, paired)
 
 
 def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
@@ -83,6 +111,8 @@ def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
     runs, tallies = [run for run, _ in scored], [tally for _, tally in scored]
     counts = tuple((tally.solved, tally.episodes) for tally in tallies)
     rates = [solved / episodes for solved, episodes in counts]
+    rate = Estimate.over_runs(counts) if runs[1:] else None
+    turns, budget = RepeatedTurns(tallies), max(tally.budget for tally in tallies)
     return MethodScore(
         id=id,
         **{key: group.settings[key] for key in ("level", "method", "model")},
@@ -92,10 +122,16 @@ def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
         repeats=len(runs),
         counts=counts,
         errors=sum(tally.errors or 0 for tally in tallies),
+        bad_turns=sum(tally.bad_turns or 0 for tally in tallies),
         mean=fmean(rates),
         range=(min(rates), max(rates)),
-        interval=Estimate.over_runs(counts).interval(lowest=0.0) if len(runs) > 1 else None,
+        interval=rate.interval(lowest=0.0) if rate else None,
         mean_turns=fmean(tally.mean_turns or 0 for tally in tallies),
+        budget=budget,
+        charged_turns=fmean(fmean(charged(tally.results, budget)) for tally in tallies),
+        charged_turns_interval=turns.estimate(budget).interval(1, budget) if runs[1:] else None,
+        turns=turns,
+        rate=rate,
         rehearsal_rollouts=round(fmean(run.rehearsed for run in runs)),
         one_bank=all(run.bank and run.bank == runs[0].bank for run in runs),
         learning_curve=mean_curve(run.learning_curve for run in runs if part == "main"),
@@ -107,11 +143,20 @@ def _seeds(method: MethodScore) -> object:
     return method.settings["seeds" if method.part == "main" else "test_seeds"]
 
 
-def _verdict(a_leads: bool, p_holm: float, one_bank: bool) -> str:
-    if p_holm >= ALPHA:
-        return "Runs vary enough to explain the difference; that does not show the methods equal."
+def _verdict(rate_lead: float, turns_lead: float, one_bank: bool) -> str:
+    """A lead is A's figure less B's, or 0 where chance could explain it."""
+    found = []
+    if rate_lead:
+        found.append(f"{'A' if rate_lead > 0 else 'B'} solves more")
+    if turns_lead:
+        found.append(f"{'A' if turns_lead < 0 else 'B'} needs fewer turns")
+    if not found:
+        return (
+            "Runs vary enough to explain the differences in solve rate and in turns; "
+            "that does not show the methods equal."
+        )
     limit = "other banks, seeds or levels" if one_bank else "other seeds or levels"
     return (
-        f"{'A' if a_leads else 'B'} solves more than the spread between runs explains; "
+        f"{' and '.join(found)} than the spread between runs explains; "
         f"that says nothing of {limit}."
     )

@@ -1,7 +1,6 @@
 """Which runs are repeats of one method."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,9 +8,7 @@ from pathlib import Path
 
 from engine.analysis.sources import Source, from_run
 from engine.errors import InputError
-from engine.models.catalog import BUILTIN
 from engine.runs.folder import SETTINGS_FILE
-from engine.runs.settings import Settings
 from engine.values import Data
 from skills.errors import BankError
 
@@ -32,31 +29,51 @@ def find_repeats(sources: Sequence[Source]) -> list[Repeats]:
     """A result file has no settings, so it repeats nothing."""
     runs = [source for source in sources if source.settings]
     trainers = _trainers(runs)
-    members = defaultdict[str, list[Source]](list)
+    members: dict[str, tuple[Data, list[Source]]] = {}
     for run in runs:
-        members[json.dumps(_method(run, trainers))].append(run)
-    return [_independent(json.loads(method), alike) for method, alike in members.items()]
+        method = _method(run, trainers)
+        members.setdefault(method_key(method), (method, []))[1].append(run)
+    return [_independent(method, alike) for method, alike in members.values()]
+
+
+def method_key(method: Data) -> str:
+    return json.dumps(_by_content(method), sort_keys=True)
+
+
+def _by_content(method: Data) -> Data:
+    """Without the names of level files, which any copy changes."""
+    known = dict(method)
+    if known.get("level_digest"):
+        del known["level"]
+    if marks := known.pop("marks", None):
+        known["transfer"] = {marks.get(at, at): seeds for at, seeds in known["transfer"].items()}
+    if isinstance(known.get("bank"), dict):
+        known["bank"] = _by_content(known["bank"])
+    return known
 
 
 def _trainers(runs: Sequence[Source]) -> dict[str, Source]:
     """The run that made each bank, where it is among these or still where it was named."""
     made = {run.last_bank: run for run in runs if run.last_bank}
-    for run in runs:
-        folder = Path((run.settings or {})["bank"])
-        if run.bank and run.bank not in made and (folder / SETTINGS_FILE).is_file():
+    unknown = (run for run in runs if run.bank and run.bank not in made)
+    for folder in dict.fromkeys(Path((run.settings or {})["bank"]) for run in unknown):
+        if (folder / SETTINGS_FILE).is_file():
             with suppress(InputError, BankError):  # Then the bank stands for itself.
                 trainer = from_run(folder)
                 made[trainer.last_bank] = trainer
     return made
 
 
-def _method(run: Source, trainers: Mapping[str, Source]) -> Data:
+def _method(run: Source, trainers: Mapping[str, Source], passed: tuple[str, ...] = ()) -> Data:
     method = {key: value for key, value in (run.settings or {}).items() if key not in INCIDENTAL}
-    if run.bank and run.bank in trainers:
-        others = {bank: trainer for bank, trainer in trainers.items() if bank != run.bank}
-        method["bank"] = _method(trainers[run.bank], others)
+    if run.bank and run.bank in trainers and run.bank not in passed:
+        method["bank"] = _method(trainers[run.bank], trainers, (*passed, run.bank))
     elif run.transferred_from:
         method["bank"] = {"transfer": dict(sorted(run.transferred_from.items()))}
+        if run.transfer:
+            method["bank"]["transfer_method"] = run.transfer.method
+        if run.marks:
+            method["bank"]["marks"] = run.marks
     elif run.bank:
         method["bank"] = run.bank
     assisted = run.assisted or (run.test and run.test.assisted)
@@ -66,23 +83,18 @@ def _method(run: Source, trainers: Mapping[str, Source]) -> Data:
 def _independent(method: Data, runs: Sequence[Source]) -> Repeats:
     repeats = Repeats(method)
     many_banks = len({run.bank for run in runs if run.finished}) > 1
+    plays, banks = set[object](), set[str | None]()
     for run in runs:
+        # Equal for a copy, and for a rerun that could not have come out otherwise.
+        play = (run.settings or {})["rng"], run.bank, run.is_exact or run.created
         if not run.finished:
             repeats.left_out.append((run, "unfinished"))
-        elif any(_is_same(run, other) for other in repeats.runs):
+        elif play in plays:
             repeats.left_out.append((run, "the same run again"))
-        elif many_banks and any(run.bank == other.bank for other in repeats.runs):
+        elif many_banks and run.bank in banks:
             repeats.left_out.append((run, "the same bank again"))
         else:
             repeats.runs.append(run)
+            plays.add(play)
+            banks.add(run.bank)
     return repeats
-
-
-def _is_same(run: Source, other: Source) -> bool:
-    """A copy, or a rerun that could not have come out otherwise."""
-    assert run.settings and other.settings
-    if run.settings["rng"] != other.settings["rng"] or run.bank != other.bank:
-        return False
-    settings = Settings.of({k: v for k, v in run.settings.items() if k in Settings.model_fields})
-    exact = settings.model == BUILTIN and not settings.language_models
-    return exact or run.created == other.created

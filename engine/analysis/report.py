@@ -1,13 +1,20 @@
 """What some runs show, alone and against each other."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pydantic import Field
+
+from engine.analysis.baseline import baseline_runs
 from engine.analysis.comparisons import Comparison, Contrast, compare_runs
+from engine.analysis.joining import join_pieces
 from engine.analysis.methods import MethodScore, compare_methods, score_methods
+from engine.analysis.pairing import choose_pairs
 from engine.analysis.repeats import Repeats, find_repeats
-from engine.analysis.sources import Source, read_sources
+from engine.analysis.sources import PARTS, Source, read_sources
+from engine.analysis.summary import cause_text
+from engine.analysis.totals import Totals, total
 from engine.runs.settings import EXTERNAL
 from engine.values import Value
 
@@ -23,42 +30,77 @@ class Report(Value):
     methods: tuple[MethodScore, ...]
     method_comparisons: tuple[Contrast, ...]
     caveats: tuple[Caveat, ...]
+    baseline: tuple[str, ...]
+    """Its runs, if one was named."""
+    totals: Totals
+    every_pair: bool = Field(exclude=True)
+    compared: tuple[Source, ...] = Field(exclude=True)
+    """The runs, with those of one episode joined."""
 
 
-def build_report(paths: Sequence[Path]) -> Report:
-    """A path is a run, a folder of runs, or a CSV file of results."""
-    return report_on(read_sources(paths))
+def build_report(paths: Sequence[Path], baseline: str | None = None, pairs: bool = False) -> Report:
+    """A path is a run, a folder of runs, or a CSV file of results.
+
+    `baseline` names the method, id or run that alone is compared with the others.
+    `pairs` asks for every pair, however many there are.
+    """
+    return report_on(read_sources(paths), baseline, pairs)
 
 
-def report_on(runs: Sequence[Source]) -> Report:
-    groups = find_repeats(runs)
+def report_on(runs: Sequence[Source], baseline: str | None = None, pairs: bool = False) -> Report:
+    compared = join_pieces(runs)
+    groups = find_repeats(compared)
     methods = score_methods(groups)
+    base = None if baseline is None else baseline_runs(baseline, compared, groups, methods)
+    pairing = choose_pairs(compared, methods, base, pairs)
     return Report(
         runs=tuple(runs),
-        comparisons=tuple(compare_runs(runs)),
+        comparisons=tuple(compare_runs(pairing.runs)),
         methods=tuple(methods),
-        method_comparisons=tuple(compare_methods(methods)),
-        caveats=_caveats(runs, groups),
+        method_comparisons=tuple(compare_methods(pairing.methods)),
+        caveats=_caveats([*_errors(runs), *_remarks(compared, groups), *pairing.remarks]),
+        baseline=tuple(sorted(base or ())),
+        every_pair=pairs,
+        totals=total(runs),
+        compared=tuple(compared),
     )
 
 
-def _caveats(runs: Sequence[Source], groups: Sequence[Repeats]) -> tuple[Caveat, ...]:
-    named = defaultdict[str, list[str]](list)
+def _caveats(remarks: Iterable[tuple[str, str]]) -> tuple[Caveat, ...]:
+    named = defaultdict[str, dict[str, None]](dict)
+    for text, run in remarks:
+        named[text][run] = None
+    return tuple(Caveat(text=text, runs=tuple(names)) for text, names in named.items())
+
+
+def _errors(runs: Sequence[Source]) -> Iterator[tuple[str, str]]:
+    found = [
+        (run, tally.error_causes or {}) for run in runs for p in PARTS if (tally := run.part(p))
+    ]
+    counts = sum((Counter(causes) for _, causes in found), Counter[str]())
+    for run, causes in found:
+        for cause in causes:
+            errors = "1 error counts as a loss"
+            if counts[cause] > 1:
+                errors = f"{counts[cause]:,} errors count as losses"
+            yield f"{errors} ({cause_text(cause)})", run.run
+
+
+def _remarks(runs: Sequence[Source], groups: Sequence[Repeats]) -> Iterator[tuple[str, str]]:
     for run in runs:
         for text in _doubts(run, alone=len(runs) == 1):
-            named[text].append(run.run)
+            yield text, run.run
+        for piece in run.pieces:
+            yield f"One episode each, so scored as one run of {len(run.pieces)}", piece
     for group in groups if len(runs) > 1 else ():
         for run, reason in group.left_out:
-            named[f"Not counted as a repeat ({reason})"].append(run.run)
-    return tuple(Caveat(text=text, runs=tuple(names)) for text, names in named.items())
+            yield f"Not counted as a repeat ({reason})", run.run
 
 
 def _doubts(run: Source, alone: bool) -> Iterator[str]:
     tallies = [run, run.test] if run.test else [run]
     if run.finished is False:
-        yield "Unfinished, so the score covers only the seeds played so far"
-    if any(tally.errors for tally in tallies):
-        yield "Some episodes ended in errors, which are neither scored nor paired"
+        yield "Unfinished, so the score covers only the seeds before the first that has not ended"
     if any(tally.assisted for tally in tallies):
         yield "Assisted: a person gave a hint or took a turn"
     if run.curated:
@@ -69,7 +111,12 @@ def _doubts(run: Source, alone: bool) -> Iterator[str]:
         yield "Its warm-up episodes were imported, and played elsewhere"
     if run.history_known is False:
         yield "The bank's history is unknown, so it may have seen the scored seeds"
+    if run.transferred_from and not run.transfer:
+        yield "The bank does not record how it was transferred, so its repeats may differ in that"
     if run.settings is None:
-        yield "From a file: settings, errors and help are unknown; seed order stands for time"
+        yield (
+            "From a file: settings and help are unknown, seed order stands for time, "
+            "and the longest episode stands for the budget"
+        )
     if run.level is None and not alone:
         yield "No level column, so paired only with other such files, as if all were of one level"

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from pathlib import Path
+from unicodedata import normalize
 
+from engine.analysis.summary import UNKNOWN_CAUSE
 from engine.analysis.tables import WHOLE_NUMBER, Columns, read_table
 from engine.errors import InputError
 from engine.values import Value
+from levels.catalog import LEVELS
 
 MAX_TURNS = 1000
 MAX_LEVELS = 200
@@ -14,11 +17,11 @@ _COLUMNS = Columns(
     optional=("level", "variant"),
     synonyms={"solved": "success", "turns": "iterations"},
 )
-_WON, _LOST = ("1", "true", "yes"), ("0", "false", "no")
+_WON, _LOST = ("1", "true", "yes"), ("0", "false", "no", "error")
 
 
 class Played(Value):
-    """A scored episode. A result file does not know the last two."""
+    """A scored episode. A result file does not know its round, or of help."""
 
     seed: int
     variant: int
@@ -26,19 +29,27 @@ class Played(Value):
     turns: int
     round: int | None = None
     assisted: bool | None = None
+    error: str = ""
+
+
+def level_key(name: str) -> str:
+    """The same for DownToEarth, Down-to-earth and down_to_earth."""
+    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold())) or name
 
 
 def read_results(path: Path) -> dict[str | None, list[Played]]:
     """By level, which is None where the file names none, and in the order of the seeds."""
     table = read_table(path, _COLUMNS)
     levels = defaultdict[str | None, dict[tuple[int, int], Played]](dict)
+    names = {level_key(name): name for name in LEVELS}
     for number, record in enumerate(table.records, 1):
         place = f"{path}, row {number} below the header"
         if "".join(record[len(table.names) :]).strip():
             raise InputError(f"{place}, has more cells than the header: check its separators.")
         cells = {name: cell.strip() for name, cell in zip(table.names, record, strict=False)}
         played = _played(cells, place)
-        scenes = levels["_".join(cells.get("level", "").lower().replace("-", " ").split()) or None]
+        spelt = "_".join(cells.get("level", "").lower().replace("-", " ").split())
+        scenes = levels[names.setdefault(level_key(spelt), spelt) or None]
         if (played.seed, played.variant) in scenes:
             raise InputError(f"{place}, repeats seed {played.seed}: give each run its own file.")
         scenes[played.seed, played.variant] = played
@@ -58,12 +69,14 @@ def _played(cells: dict[str, str], place: str) -> Played:
             return int(match[1])
         raise refusal(name, "a whole number, such as 12")
 
-    seed, turns, success = whole("seed"), whole("iterations"), cells.get("success", "").lower()
+    seed, success = whole("seed"), cells.get("success", "").lower()
+    error = UNKNOWN_CAUSE if success == "error" else ""
+    turns = 0 if error and not cells.get("iterations") else whole("iterations")
     if number := WHOLE_NUMBER.fullmatch(success):
         success = number[1]
     if success not in (*_WON, *_LOST):
-        raise refusal("success", "1 or 0, and leave out an episode that ended in an error")
+        raise refusal("success", "1 or 0, or the word error, which counts as a loss")
     if turns > MAX_TURNS:
         raise refusal("iterations", f"at most {MAX_TURNS:,}")
     variant = whole("variant") if cells.get("variant") else 0
-    return Played(seed=seed, variant=variant, solved=success in _WON, turns=turns)
+    return Played(seed=seed, variant=variant, solved=success in _WON, turns=turns, error=error)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import sqrt
+from math import erfc, gcd, sqrt
 from statistics import fmean, variance
 from typing import Self
 
 ALPHA = 0.05
+_MOST_EXACT = 200
 
 
 @cache
@@ -20,6 +21,26 @@ def mcnemar(only_a: int, only_b: int) -> float:
     return min(2 * tail / (1 << discordant), 1.0)
 
 
+def sign_flip(differences: Sequence[int]) -> float:
+    """The two-sided p-value of their sum, if each were as likely to have the other sign.
+
+    A t test would cry wolf here: on few scenes, a loss or two outweighs all else.
+    """
+    import numpy as np
+
+    if not (lead := abs(sum(differences))):
+        return 1.0
+    unit = gcd(*differences)
+    sizes, lead = [abs(each) // unit for each in differences if each], lead // unit
+    if len(sizes) > _MOST_EXACT:  # The exact sum takes quadratic time, and is near normal by now.
+        return erfc((lead - 1) / sqrt(2 * sum(size**2 for size in sizes)))
+    ways = np.zeros((sum(sizes) - lead) // 2 + 1)  # To each total of the sizes on the losing side.
+    ways[0] = 1
+    for size in sizes:
+        ways[size:] += ways[:-size].copy()
+    return min(float(ways.sum()) * 0.5 ** (len(sizes) - 1), 1.0)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Adjusted, in the order given, so that one false alarm among them all is as rare as ALPHA."""
     adjusted, highest = [1.0] * len(p_values), 0.0
@@ -27,6 +48,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(highest, 1.0)
     return adjusted
+
+
+def holm_of_both(p_values: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Solve rates and turns are one family: either would be reported as a finding."""
+    adjusted = holm([p for both in p_values for p in both])
+    return list(zip(adjusted[::2], adjusted[1::2], strict=True))
 
 
 @dataclass(frozen=True)
@@ -40,11 +67,15 @@ class Estimate:
     @classmethod
     def over_runs(cls, runs: Sequence[tuple[int, int]]) -> Self:
         """The mean solve rate of two or more runs, each given as (solved, scored)."""
-        rates = [solved / scored for solved, scored in runs]
-        # A few runs can agree by luck, so their spread is never taken to be less than
-        # the luck of the scenes alone (Agresti and Coull's variance).
+        # Agresti and Coull's variance.
         luck = fmean((won + 2) * (n - won + 2) / (n + 4) ** 3 for won, n in runs)
-        return cls(fmean(rates), max(variance(rates), luck) / len(runs), len(runs) - 1)
+        return cls.of_means([solved / scored for solved, scored in runs], luck)
+
+    @classmethod
+    def of_means(cls, means: Sequence[float], luck: float) -> Self:
+        """A few runs can agree by luck, so their variance is never taken to be less than that
+        which the luck of its episodes gives one run."""
+        return cls(fmean(means), max(variance(means), luck) / len(means), len(means) - 1)
 
     def __sub__(self, other: Self) -> Self:
         """Welch's."""

@@ -1,5 +1,6 @@
 """What a report is made from: runs and result files, in one shape."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -9,12 +10,15 @@ from pydantic import ConfigDict, Field
 
 from engine.analysis.curves import Curve, learning_curve, solved_within
 from engine.analysis.intervals import wilson
-from engine.analysis.result_files import Played, read_results
-from engine.analysis.summary import SetApart, Summary, summarise
+from engine.analysis.result_files import Played, level_key, read_results
+from engine.analysis.summary import SetApart, Summary, count_causes, path_text, summarise
+from engine.analysis.turns import charged, turns_interval
 from engine.errors import InputError
+from engine.models.catalog import BUILTIN
 from engine.runs.folder import SETTINGS_FILE, Run
 from engine.runs.settings import Settings
 from engine.values import Data, Value
+from skills.bank import Transfer
 from skills.files import fingerprint
 
 Part = Literal["main", "test"]
@@ -31,11 +35,17 @@ class Tally(Value):
     episodes: int
     solved: int
     errors: int | None
+    error_causes: dict[str, int] | None
     attempted: int | None
     assisted: int | None
     solve_rate: float | None
     interval: tuple[float, float]
     mean_turns: float | None
+    budget: int
+    """A result file does not say, so its longest episode stands for it."""
+    charged_turns: float | None
+    charged_turns_interval: tuple[float, float] | None
+    bad_turns: int | None
     results: tuple[Played, ...]
 
 
@@ -46,6 +56,7 @@ class Source(Tally):
     level: str | None
     method: str | None
     model: str | None
+    agent: str | None
     finished: bool | None
     curated: bool | None
     history_known: bool | None
@@ -58,15 +69,33 @@ class Source(Tally):
     search_rollouts: int | None
     input_tokens: int | None
     output_tokens: int | None
+    estimated_tokens: int | None
     cost_usd: float | None
+    transfer_input_tokens: int | None
+    transfer_output_tokens: int | None
+    transfer_estimated_tokens: int | None
+    transfer_cost_usd: float | None
     test: Tally | None
     settings: Data | None = None
-    """With the physics version."""
+    """With the run's identity: all else that shaped it."""
     learning_curve: Curve
     solved_within: Curve
     created: str = Field(default="", exclude=True)
     transferred_from: Data = Field(default={}, exclude=True)
     """The levels and seeds behind its first bank, if a transfer wrote that."""
+    transfer: Transfer | None = Field(default=None, exclude=True)
+    marks: dict[str, str] = Field(default={}, exclude=True)
+    """Its first bank's."""
+    is_exact: bool = Field(default=False, exclude=True)
+    """Its settings and its bank decide all that happens in it."""
+    only_seed: int | None = Field(default=None, exclude=True)
+    """If it plays just one, and learns nothing."""
+    pieces: tuple[str, ...] = Field(default=(), exclude=True)
+    """The runs that it was joined from."""
+    file: str = Field(default="", exclude=True)
+    """The result file that it is from."""
+    level_digest: str = Field(default="", exclude=True)
+    """For a result file: that of the level file which it names."""
     last_bank: str = Field(default="", exclude=True)
     """The fingerprint of the bank that it ended with, if that is of its own making."""
 
@@ -76,12 +105,27 @@ class Source(Tally):
         return (self.rehearsal_rollouts or 0) + (self.bank_rehearsal_rollouts or 0)
 
     @property
-    def scenes_from(self) -> tuple[str | None, str | None]:
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+    @property
+    def transfer_tokens(self) -> int:
+        return (self.transfer_input_tokens or 0) + (self.transfer_output_tokens or 0)
+
+    @property
+    def scenes_from(self) -> str | None:
         """Equal only where the same seed and variant mean the same scene."""
-        return self.level, (self.settings or {}).get("level_digest")
+        if self.settings:
+            return level_of(self.settings)
+        return self.level_digest or (self.level and level_key(self.level))
 
     def part(self, name: Part) -> Tally | None:
         return self if name == "main" else self.test
+
+
+def level_of(settings: Data) -> str:
+    """A level from a file is known by its content, whatever its name."""
+    return str(settings.get("level_digest") or level_key(settings["level"]))
 
 
 def read_sources(paths: Sequence[Path]) -> list[Source]:
@@ -96,7 +140,21 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
                 f"{path} {'holds no run' if path.exists() else 'does not exist'}: give a run's "
                 "folder, a folder of runs, or a CSV file of results."
             )
-    return sources
+    return _with_levels_of_runs(sources)
+
+
+def _with_levels_of_runs(sources: Sequence[Source]) -> list[Source]:
+    """A result file only names its level. That means the runs' level, if just one is so named."""
+    named = defaultdict[str, dict[str | None, Data]](dict)
+    for run in sources:
+        if run.settings and run.level:
+            level = {"level": run.level, "level_digest": run.settings.get("level_digest", "")}
+            named[level_key(run.level)][run.scenes_from] = level
+    known = {key: level for key, all in named.items() if len(all) == 1 for level in all.values()}
+    return [
+        each.model_copy(update=known.get(level_key(each.level or ""))) if each.file else each
+        for each in sources
+    ]
 
 
 def from_run(path: Path) -> Source:
@@ -104,13 +162,20 @@ def from_run(path: Path) -> Source:
     summary, first_bank, last_bank = summarise(run).model_dump(), run.bank(0), run.bank()
     learned = last_bank.entries and fingerprint(last_bank) != summary["bank"]
     results = [Played(**result) for result in summary["results"]]
+    settings = run.settings
+    learns = settings.evolves or settings.rules.memory == "wins"
+    is_piece = len(settings.seeds) == 1 and not settings.test_seeds and not learns
     return Source(
         **summary,
-        settings=described(run.settings) | {"physics": run.header.physics},
+        settings=described(settings) | run.identity,
         learning_curve=learning_curve(results),
-        solved_within=solved_within(results, run.settings.turns),
+        solved_within=solved_within(results, settings.turns),
         created=run.header.created.isoformat(),
         transferred_from=first_bank.seen if first_bank.author == "transfer" else {},
+        transfer=first_bank.transfer,
+        marks=first_bank.marks,
+        is_exact=settings.model == BUILTIN and not settings.language_models,
+        only_seed=settings.seeds[0] if is_piece else None,
         last_bank=fingerprint(last_bank) if learned else "",
     )
 
@@ -118,7 +183,25 @@ def from_run(path: Path) -> Source:
 def described(settings: Settings) -> Data:
     """Two ways to say the same thing are not a difference."""
     evolver = "" if settings.evolver == settings.model else settings.evolver
-    return settings.model_dump(mode="json") | {"evolver": evolver} | settings.level_mark
+    return settings.model_dump(mode="json") | {"evolver": evolver}
+
+
+def figures(results: Sequence[Played], budget: int) -> Data:
+    """All of a Source that follows from its results alone."""
+    solved, turns = sum(each.solved for each in results), charged(results, budget)
+    return {
+        "episodes": len(results),
+        "solved": solved,
+        "solve_rate": solved / len(results),
+        "interval": wilson(solved, len(results)),
+        "mean_turns": fmean(each.turns for each in results),
+        "budget": budget,
+        "charged_turns": fmean(turns),
+        "charged_turns_interval": turns_interval(turns, budget),
+        "results": results,
+        "learning_curve": learning_curve(results),
+        "solved_within": solved_within(results, budget),
+    }
 
 
 def _runs_in(folder: Path, depth: int) -> list[Path]:
@@ -129,20 +212,14 @@ def _runs_in(folder: Path, depth: int) -> list[Path]:
 
 
 def _from_file(path: Path) -> list[Source]:
-    levels, sources = read_results(path), []
+    levels, sources, name = read_results(path), [], path_text(path)
     for level, results in levels.items():
-        solved, turns = sum(each.solved for each in results), [each.turns for each in results]
-        known = {
-            "run": f"{path} ({level})" if len(levels) > 1 else str(path),
+        known = figures(results, max(1, *(each.turns for each in results))) | {
+            "run": f"{name} ({level})" if len(levels) > 1 else name,
+            "file": name,
             "level": level,
-            "episodes": len(results),
-            "solved": solved,
-            "solve_rate": solved / len(results),
-            "interval": wilson(solved, len(results)),
-            "mean_turns": fmean(turns),
-            "results": results,
-            "learning_curve": learning_curve(results),
-            "solved_within": solved_within(results, max(turns)),
         }
+        if causes := count_causes(each.error for each in results):
+            known |= {"errors": sum(causes.values()), "error_causes": causes}
         sources.append(Source.model_validate(dict.fromkeys(Summary.model_fields) | known))
     return sources

@@ -1,9 +1,13 @@
 """A run's results, as numbers."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from statistics import fmean
 
 from engine.analysis.intervals import wilson
+from engine.analysis.turns import charged, turns_interval
 from engine.models.chat import Usage
 from engine.runs.episode import Episode
 from engine.runs.folder import Run
@@ -13,6 +17,8 @@ from engine.runs.state import RunState
 from engine.values import Value
 from skills.files import fingerprint
 
+UNKNOWN_CAUSE = "No cause was recorded."
+
 
 class Result(Value):
     seed: int
@@ -21,6 +27,8 @@ class Result(Value):
     turns: int
     round: int
     assisted: bool = False
+    error: str = ""
+    """Why it ended, if in an error. It is then unsolved."""
 
 
 class SetApart(Value):
@@ -29,21 +37,29 @@ class SetApart(Value):
     seed: int
     variant: int
     reason: str
-    """trivial or unsolvable."""
+    """trivial: it is won with no ball."""
     solved: bool
 
 
 class Score(Value):
     episodes: int
-    """Those that were won or lost. An error is neither."""
+    """All that ended. An error counts as a loss."""
     solved: int
     errors: int
+    error_causes: dict[str, int]
     attempted: int
+    """The same as `episodes`."""
     assisted: int
     """Scored episodes in which a person gave a hint or took a turn."""
     solve_rate: float | None
     interval: tuple[float, float]
     mean_turns: float | None
+    """As they were played."""
+    budget: int
+    """The turns that an episode may take."""
+    charged_turns: float | None
+    """The mean, where an episode that was not won counts as the whole budget."""
+    charged_turns_interval: tuple[float, float] | None
     bad_turns: int
     """Turns spent on a reply with no call, or with a call that was refused."""
     results: tuple[Result, ...]
@@ -54,6 +70,8 @@ class Summary(Score):
     level: str
     method: str
     model: str
+    agent: str
+    """The name of an outside agent, if it gave one."""
     finished: bool
     curated: bool
     external: bool
@@ -78,78 +96,111 @@ class Summary(Score):
     output_tokens: int
     estimated_tokens: int
     cost_usd: float | None
+    transfer_input_tokens: int
+    transfer_output_tokens: int
+    transfer_estimated_tokens: int
+    transfer_cost_usd: float | None
+    """Of the transfer behind the bank that it began with. They are in none of its own figures."""
     usage_by_episode: dict[str, Usage]
     """Of their replies. The rest of the total is the Evolver's, and failed or replaced tries."""
 
 
 def score(episodes: Sequence[Episode]) -> Score:
     ended = [episode for episode in episodes if episode.end]
-    results = tuple(
-        Result(
-            seed=episode.start.seed,
-            variant=episode.start.variant,
-            solved=episode.outcome == "won",
-            turns=len(episode.turns),
-            round=episode.start.round,
-            assisted=episode.assisted,
-        )
-        for episode in ended
-        if episode.outcome != "error"
-    )
+    results = tuple(map(_result, ended))
     solved = sum(result.solved for result in results)
+    causes = count_causes(result.error for result in results)
+    budget = max((episode.most_turns for episode in ended), default=0)
+    turns = charged(results, budget)
     return Score(
         episodes=len(results),
         solved=solved,
-        errors=len(ended) - len(results),
-        attempted=len(ended),
+        errors=sum(causes.values()),
+        error_causes=causes,
+        attempted=len(results),
         assisted=sum(result.assisted for result in results),
         solve_rate=solved / len(results) if results else None,
         interval=wilson(solved, len(results)),
         mean_turns=fmean(result.turns for result in results) if results else None,
+        budget=budget,
+        charged_turns=fmean(turns) if turns else None,
+        charged_turns_interval=turns_interval(turns, budget) if turns else None,
         bad_turns=sum(result.is_error for episode in ended for result in episode.results),
         results=results,
     )
 
 
+def _result(episode: Episode) -> Result:
+    assert episode.end
+    return Result(
+        seed=episode.start.seed,
+        variant=episode.start.variant,
+        solved=episode.outcome == "won",
+        turns=len(episode.turns),
+        round=episode.start.round,
+        assisted=episode.assisted,
+        error=(episode.end.error or UNKNOWN_CAUSE) if episode.outcome == "error" else "",
+    )
+
+
+def count_causes(errors: Iterable[str]) -> dict[str, int]:
+    """By their first sentence, as a server's reason after it may differ every time."""
+    return dict(Counter(f"{error.partition('.')[0]}." for error in errors if error).most_common())
+
+
+def cause_text(cause: str) -> str:
+    """To stand inside a sentence."""
+    return cause[:1].lower() + cause[1:].removesuffix(".")
+
+
 def scored_episodes(state: RunState, test: bool = False) -> list[Episode]:
-    """In the order of their seeds, whatever order they were played in."""
+    """In the order of their seeds, up to the first that has not ended.
+
+    Wins end sooner than losses, so those that have ended beyond it are no fair sample.
+    """
     seeds = state.settings.test_seeds if test else state.settings.seeds
     ids = (episode_id(state.settings.level, seed) for seed in seeds)
-    begun = (state.episodes[id] for id in ids if id in state.episodes)
-    return [episode for episode in begun if _counts(state, episode)]
+    episodes = (state.episodes.get(id) for id in ids if not _is_trivial(state, id))
+    return [each for each in takewhile(lambda each: each and each.end, episodes) if each]
 
 
-def _counts(state: RunState, episode: Episode) -> bool:
-    if examined := state.examined.get(episode.id):
-        return examined.finding == "fair"
-    return not (state.settings.shift and episode.outcome in ("won", "lost"))
+def _is_trivial(state: RunState, id: str) -> bool:
+    """Of the scene alone. The "unsolvable" of older logs was found only after a loss."""
+    return id in state.examined and state.examined[id].finding == "trivial"
 
 
 def _set_apart(state: RunState) -> tuple[SetApart, ...]:
     spoiled = (
         SetApart(
-            seed=(episode := state.episodes[id]).start.seed,
+            seed=episode.start.seed,
             variant=episode.start.variant,
-            reason=examined.finding,
+            reason="trivial",
             solved=episode.outcome == "won",
         )
-        for id, examined in state.examined.items()
-        if examined.finding != "fair"
+        for id, episode in state.episodes.items()
+        if _is_trivial(state, id)
     )
     return tuple(sorted(spoiled, key=lambda each: each.seed))
+
+
+def path_text(path: os.PathLike[str] | str) -> str:
+    """Bytes that are not UTF-8 are spelt out, so that the name can be stored and shown."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def summarise(run: Run) -> Summary:
     state, settings = run.state, run.settings
     scored, tested, first = scored_episodes(state), scored_episodes(state, test=True), run.bank(0)
     proposals = [each for evolution in state.evolutions.values() for each in evolution.proposals]
+    transfer = first.transfer
     return Summary(
         **dict(score(scored)),
         **dict(state.usage),
-        run=str(run.path),
+        run=path_text(run.path),
         level=settings.level,
         method=settings.method,
         model=settings.model,
+        agent=dict(settings).get("agent", ""),
         finished=state.finished,
         external=settings.model == EXTERNAL,
         curated=any(episode.start.curated for episode in (*scored, *tested)),
@@ -163,6 +214,10 @@ def summarise(run: Run) -> Summary:
         shift=settings.shift,
         set_apart=_set_apart(state),
         search_rollouts=sum(each.rollouts for each in state.examined.values()),
+        transfer_input_tokens=transfer.input_tokens if transfer else 0,
+        transfer_output_tokens=transfer.output_tokens if transfer else 0,
+        transfer_estimated_tokens=transfer.estimated_tokens if transfer else 0,
+        transfer_cost_usd=transfer.cost_usd if transfer else 0.0,
         usage_by_episode={
             id: used for id, e in sorted(state.episodes.items()) if (used := e.usage).tokens
         },

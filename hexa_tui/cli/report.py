@@ -26,6 +26,13 @@ def report(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write a .json, .csv, .md or .html file.")
     ] = None,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Compare only with this method (react), id (M2) or run."),
+    ] = None,
+    pairs: Annotated[
+        bool, Option("--pairs", help="Compare every pair, however many runs and methods.")
+    ] = False,
 ) -> None:
     """Show results and, for several runs, whether their differences could be chance."""
     from engine.analysis.report import build_report
@@ -39,7 +46,7 @@ def report(
         if format and format != format_of(out):
             raise InputError(f"{out} is no name for {format}: leave out --format, or rename it.")
         format_of(out)
-    built = build_report(runs)
+    built = build_report(runs, baseline, pairs)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_report(built, out)

@@ -16,7 +16,7 @@ from hexa_tui.render.report_sections import Chart, Section
 from hexa_tui.render.text import one_line
 
 _CHART_WIDTH = 25
-_LONGEST_UNBROKEN = 18
+_LONGEST_UNBROKEN = 22
 
 
 def report_view(report: Report) -> RenderableType:
@@ -25,12 +25,11 @@ def report_view(report: Report) -> RenderableType:
 
 def curve_rows(chart: Chart, curve: Curve, height: int) -> list[str]:
     """On the scale of the chart's longest line, so that the lines can be compared."""
-    longest = max(len(line) for _, line in chart.lines)
-    return bars([*curve, *[None] * (longest - len(curve))], 1, _CHART_WIDTH, height)
+    return bars([*curve, *[None] * (chart.longest - len(curve))], 1, _CHART_WIDTH, height)
 
 
 def axes(chart: Chart) -> str:
-    return f"0–100%, {chart.across}s 1–{max(len(line) for _, line in chart.lines)}"
+    return f"0–100%, {chart.across}s 1–{chart.longest}"
 
 
 def _section(section: Section) -> Iterator[RenderableType]:
@@ -53,7 +52,13 @@ def _table(rows: Sequence[Sequence[str]]) -> Table:
     for heading, *cells in zip(*rows, strict=True):
         # Names give way on a narrow screen; numbers are never broken or cut.
         longest = max(map(len, cells))
-        if longest <= _LONGEST_UNBROKEN and heading not in ("A", "B", "Run"):
+        if longest <= _LONGEST_UNBROKEN and heading not in (
+            "A",
+            "B",
+            "Run",
+            "Method",
+            "Experiment",
+        ):
             width = max([longest, *map(len, heading.split())])
             table.add_column(fill(heading, width), no_wrap=True)
         else:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from engine.analysis.report import Report
-from engine.analysis.sources import PARTS
+from engine.analysis.sources import PARTS, Source, Tally
+from engine.analysis.totals import one_for_each_transfer
 from engine.errors import InputError
 from hexa_tui.render.csv_text import as_csv
 from hexa_tui.render.report import axes, curve_rows
@@ -24,6 +25,10 @@ _OF_WHOLE_RUN = (
     *("finished", "curated", "history_known"),
     *("rollouts", "input_tokens", "output_tokens", "cost_usd"),
     *("rehearsal_rollouts", "bank_rehearsal_rollouts", "search_rollouts"),
+)
+_OF_TRANSFER = (
+    *("transfer_input_tokens", "transfer_output_tokens"),
+    *("transfer_estimated_tokens", "transfer_cost_usd"),
 )
 
 
@@ -49,34 +54,40 @@ def _csv(report: Report) -> str:
     """One row a score. Settings follow, so that rows can be grouped by any of them."""
     keys = dict.fromkeys(key for run in report.runs for key in run.settings or ())
     settings = [key for key in keys if key not in _OF_RUN]
-    rows: list[Sequence[object]] = [
-        (
-            *_OF_RUN,
-            "part",
-            *_OF_SCORE,
-            "interval_low",
-            "interval_high",
-            *_OF_WHOLE_RUN,
-            "set_apart",
-            *settings,
-        )
+    paying = set(map(id, one_for_each_transfer(report.runs)))
+    rows = [
+        _row(run, part, tally, id(run) in paying)
+        | {key: (run.settings or {}).get(key) for key in settings}
+        for run in report.runs
+        for part in PARTS
+        if (tally := run.part(part))
     ]
-    for run in report.runs:
-        for part in PARTS:
-            if tally := run.part(part):
-                rows.append(
-                    [
-                        *(getattr(run, key) for key in _OF_RUN),
-                        part,
-                        *(getattr(tally, key) for key in _OF_SCORE),
-                        *tally.interval,
-                        # Once a run, so that a column's sum is right.
-                        *(getattr(run, key) if part == "main" else None for key in _OF_WHOLE_RUN),
-                        len(run.set_apart or ()) if run.shift and part == "main" else None,
-                        *((run.settings or {}).get(key) for key in settings),
-                    ]
-                )
-    return as_csv(rows)
+    return as_csv([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def _row(run: Source, part: str, tally: Tally, with_transfer: bool) -> dict[str, object]:
+    def once(keys: Sequence[str], here: bool = True) -> dict[str, object]:
+        """So that a column's sum is right."""
+        return {key: getattr(run, key) if here and part == "main" else None for key in keys}
+
+    fewest, most = tally.charged_turns_interval or (None, None)
+    return {
+        **{key: getattr(run, key) for key in _OF_RUN},
+        "part": part,
+        **{key: getattr(tally, key) for key in _OF_SCORE},
+        "interval_low": tally.interval[0],
+        "interval_high": tally.interval[1],
+        **once(_OF_WHOLE_RUN),
+        "set_apart": len(run.set_apart or ()) if run.shift and part == "main" else None,
+        "budget": tally.budget,
+        "charged_turns": tally.charged_turns,
+        "charged_turns_low": fewest,
+        "charged_turns_high": most,
+        "bad_turns": tally.bad_turns,
+        "error_causes": " ".join(f"{n}: {c}" for c, n in (tally.error_causes or {}).items()),
+        **once(["estimated_tokens"]),
+        **once(_OF_TRANSFER, with_transfer),
+    }
 
 
 def _markdown(report: Report) -> str:

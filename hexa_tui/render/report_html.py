@@ -63,7 +63,7 @@ def _section(section: Section) -> Iterator[str]:
 
 
 def _figure(chart: Chart) -> Iterator[str]:
-    longest = max(len(line) for _, line in chart.lines)
+    longest = chart.longest
 
     def x(step: int) -> str:
         return f"{_LEFT + _WIDTH * (step - 1) / max(longest - 1, 1):.1f}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from engine.analysis.curves import Curve
 
@@ -14,6 +15,10 @@ class Chart:
     title: str
     across: str
     lines: Sequence[tuple[str, Curve]]
+
+    @cached_property
+    def longest(self) -> int:
+        return max(len(line) for _, line in self.lines)
 
 
 @dataclass(frozen=True)

@@ -5,35 +5,44 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from engine.analysis.summary import Score, SetApart, Summary
+from engine.analysis.summary import Score, SetApart, Summary, cause_text
 from engine.models.catalog import BUILTIN
 from engine.models.chat import Usage
 from engine.runs.settings import EXTERNAL, Settings
 from hexa_tui.render.text import count, plain
 from skills.seeds import format_seeds
 
-_SPOILED = {"trivial": "won with no ball", "unsolvable": "no longer solved by a search"}
 
-
-def agent_name(method: str, model: str) -> str:
+def agent_name(method: str, model: str, agent: str | None = "") -> str:
     if method == "random":
         return "no model"
+    if agent:
+        return agent
     return {BUILTIN: "built-in agent", EXTERNAL: "external agent"}.get(model, model)
 
 
 def title(settings: Settings) -> str:
-    agent = agent_name(settings.method, settings.model)
+    agent = agent_name(settings.method, settings.model, dict(settings).get("agent"))
     return " · ".join(filter(None, [settings.level, settings.method, agent, settings.shift]))
 
 
-def dollars(cost: float | None) -> str:
+def dollars(cost: float | None, estimated_tokens: int | None = 0) -> str:
     if cost is None:
         return "price unknown"
-    return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}"
+    amount = f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}"
+    return amount + " (estimate)" * bool(estimated_tokens and cost)
 
 
 def spending(usage: Usage) -> str:
-    return f"{count(usage.tokens, 'token')} · {dollars(usage.cost_usd)}"
+    return spent_text(usage.tokens, usage.estimated_tokens, usage.cost_usd)
+
+
+def spent_text(tokens: int, estimated: int | None, cost: float | None) -> str:
+    return f"{count(tokens, 'token')}{estimated_text(estimated)} · {dollars(cost, estimated)}"
+
+
+def estimated_text(tokens: int | None) -> str:
+    return f" ({tokens:,} estimated)" if tokens else ""
 
 
 def solved_text(score: Score) -> str:
@@ -47,34 +56,43 @@ def solved_text(score: Score) -> str:
 
 
 def _errors_text(score: Score) -> str:
-    errors = f"; {count(score.errors, 'error')}, so {score.solved} of {score.attempted} attempted"
-    return errors if score.errors else ""
+    causes = "; ".join(f"{n:,}: {cause_text(cause)}" for cause, n in score.error_causes.items())
+    return f"{score.errors:,}, counted as lost ({causes})" if score.errors else ""
 
 
-def apart_text(scenes: Sequence[SetApart]) -> str:
-    return "; ".join(
-        f"seed{'s' * (len(seeds) > 1)} {format_seeds(seeds)} ({words})"
-        for reason, words in _SPOILED.items()
-        if (seeds := [each.seed for each in scenes if each.reason == reason])
+def _turns_text(score: Score) -> str:
+    if not score.charged_turns_interval:
+        return ""
+    low, high = score.charged_turns_interval
+    return (
+        f"{score.charged_turns:.1f} (95% interval {low:.1f} to {high:.1f}), "
+        f"where a loss counts as {score.budget}"
     )
 
 
+def apart_text(scenes: Sequence[SetApart]) -> str:
+    seeds = [each.seed for each in scenes]
+    return f"seed{'s' * (len(seeds) > 1)} {format_seeds(seeds)} (won with no ball)" if seeds else ""
+
+
 def summary_table(summary: Summary) -> Table:
-    agent = agent_name(summary.method, summary.model)
+    agent = agent_name(summary.method, summary.model, summary.agent)
+    transferred = summary.transfer_input_tokens + summary.transfer_output_tokens
     rows = {
         "Run": summary.run + ("" if summary.finished else " (unfinished)"),
         "Experiment": f"{summary.level} · {summary.method} · {agent}",
         "Shift": summary.shift,
-        "Solved": solved_text(summary)
-        + _errors_text(summary)
-        + (", with a curated bank" if summary.curated else ""),
+        "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
+        "Errors": _errors_text(summary),
         "External": summary.external and "the agent may remember more than its bank",
-        "Test seeds": summary.test and solved_text(summary.test) + _errors_text(summary.test),
+        "Test seeds": summary.test and solved_text(summary.test),
+        "Test errors": summary.test and _errors_text(summary.test),
         "Set apart": apart_text(summary.set_apart),
         "Bank": not summary.history_known and "imported: the seeds that shaped it are unknown",
         "Assisted": summary.assisted and f"{count(summary.assisted, 'episode')}, by a person",
-        "Mean turns": summary.mean_turns and f"{summary.mean_turns:.1f}",
-        "Bad turns": summary.bad_turns,
+        "Mean turns": _turns_text(summary),
+        "Test turns": summary.test and _turns_text(summary.test),
+        "Bad turns": summary.bad_turns + (summary.test.bad_turns if summary.test else 0),
         "Failed passes": summary.failed_passes,
         "Rollouts": f"{summary.rollouts:,}"
         + f", {summary.rehearsal_rollouts:,} of them in rehearsal"
@@ -83,10 +101,13 @@ def summary_table(summary: Summary) -> Table:
         and f"{count(summary.bank_rehearsal_rollouts, 'rollout')} went into the given bank",
         "Search": summary.search_rollouts
         and f"{count(summary.search_rollouts, 'more rollout')}, to find what the shift spoiled",
-        "Tokens": summary.input_tokens
+        "Tokens": (summary.input_tokens or summary.output_tokens)
         and f"{summary.input_tokens:,} in ({summary.cached_tokens:,} cached), "
-        f"{summary.output_tokens:,} out",
-        "Cost": dollars(summary.cost_usd),
+        f"{summary.output_tokens:,} out{estimated_text(summary.estimated_tokens)}",
+        "Cost": dollars(summary.cost_usd, summary.estimated_tokens),
+        "Transfer": transferred
+        and spent_text(transferred, summary.transfer_estimated_tokens, summary.transfer_cost_usd)
+        + " went into the given bank",
     }
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)

@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binom
 
 from engine.analysis.report import build_report, report_on
-from engine.analysis.result_files import Played, read_results
-from engine.analysis.sources import from_run
+from engine.analysis.result_files import read_results
+from engine.analysis.significance import holm
 from engine.errors import InputError
 from skills.files import save_bank
 from tests.support.claude_answers import answer, default_script, text
@@ -15,19 +15,6 @@ from tests.support.runs import new_run, played, script
 from tests.support.shared_data import shared_data
 
 HEADER = "seed,success,iterations\n"
-
-
-@pytest.fixture(scope="module")
-def made_up(tmp_path_factory):
-    """A real run, given other outcomes and settings."""
-    real = from_run(played(tmp_path_factory.mktemp("real") / "run").path)
-
-    def run(wins, **settings):
-        results = [Played(seed=n, variant=0, solved=won, turns=1) for n, won in enumerate(wins)]
-        score = {"results": results, "episodes": len(wins), "solved": sum(wins)}
-        return real.model_copy(update=score | {"settings": real.settings | settings})
-
-    return run
 
 
 def written(path, text):
@@ -41,7 +28,10 @@ def test_the_known_answers():
     assert (report.runs[0].solved, report.runs[0].episodes) == (27, 45)
     found = [(c.shared, c.only_a, c.only_b, round(c.p_value, 4)) for c in report.comparisons]
     assert found[:3] == [(45, 8, 6, 0.7905), (45, 13, 8, 0.3833), (45, 14, 6, 0.1153)]
-    assert report.comparisons[2].p_holm == pytest.approx(6 * 0.1153, abs=0.001)
+    both = [p for each in report.comparisons for p in (each.p_value, each.turns_p_value)]
+    assert [p for each in report.comparisons for p in (each.p_holm, each.turns_p_holm)] == holm(
+        both
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +53,7 @@ def test_a_method_is_seldom_called_different_from_itself(made_up, repeats, rate)
         ]
         compared = report_on(runs).method_comparisons
         assert compared
-        alarms += any("solves more" in each.verdict for each in compared)
+        alarms += any(each.is_real for each in compared)
     assert alarms <= binom.ppf(0.99, trials, 0.05)  # 5%, and the luck of so few trials.
 
 
@@ -95,13 +85,15 @@ def test_a_language_models_reruns_are_repeats(tmp_path, claude):
     assert [method.repeats for method in build_report([*paths, paths[0]]).methods] == [2]
 
 
-def test_an_error_is_not_paired_and_shows_as_attempted(tmp_path, claude):
+def test_an_error_is_paired_as_a_loss(tmp_path, claude):
     played(tmp_path / "a", method="react")
     refusals = [answer(text("No."), stop="refusal")]
     claude.script = script(lambda body: refusals.pop() if refusals else default_script(body))
     played(tmp_path / "b", method="react", model="claude")
-    assert [each.shared for each in build_report([tmp_path]).comparisons] == [1]
-    assert "of 2 attempted" in hexa_lab("report", tmp_path, "--format", "markdown").out
+    report = build_report([tmp_path])
+    assert [each.shared for each in report.comparisons] == [2]
+    assert report.runs[1].results[0].error.startswith("The model refused")
+    assert (report.runs[1].charged_turns, report.runs[1].mean_turns) == (2, 1.5)
 
 
 def test_banks_transferred_from_the_same_levels_are_repeats(tmp_path):
@@ -159,6 +151,23 @@ def test_a_file_is_paired_with_a_run_only_if_it_names_the_level(tmp_path):
     named = written(tmp_path / "named.csv", f"level,{HEADER}Down-To-Earth,6,1,3\ncatapult,6,0,9\n")
     (pair,) = build_report([run, bare, named]).comparisons
     assert (pair.b, pair.shared) == (f"{named} (down_to_earth)", 1)
+
+
+def test_all_spellings_of_a_level_are_one(tmp_path):
+    names = ["DownToEarth", "down_to_earth", "DOWN TO EARTH", "Straße", "STRASSE"]
+    rows = "".join(f"{name},{seed},1,3\n" for seed, name in enumerate(names, 5))
+    file = written(tmp_path / "r.csv", f"level,{HEADER}{rows}")
+    report = build_report([file, played(tmp_path / "run").path])
+    assert [(run.level, run.episodes) for run in report.runs[:-1]] == [
+        ("down_to_earth", 3),
+        ("straße", 2),
+    ]
+    assert [each.shared for each in report.comparisons] == [2]
+
+
+def test_an_error_in_a_file_is_a_loss(tmp_path):
+    (run,) = build_report([written(tmp_path / "r.csv", HEADER + "6,1,4\n7,Error,\n8,0,1\n")]).runs
+    assert (run.solved, run.episodes, run.errors, run.charged_turns) == (1, 3, 1, 4)
 
 
 def test_curves(tmp_path):

@@ -1,14 +1,27 @@
 import csv
 import io
+import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
+from engine.analysis.summary import summarise
+from engine.models.chat import Usage
+from engine.runs.events import CallFailed
+from engine.runs.folder import Run
+from engine.tools.task import TRY
+from hexa_tui.render.results import spending, summary_table
+from skills.bank import Transfer
+from skills.files import save_bank
+from tests.support.claude_answers import TOO_LONG, answer, call, text
 from tests.support.command import hexa_lab
 from tests.support.runs import played
 
 ROWS = "seed,success,iterations\n6,1,3\n7,0,25\n"
+PLACEMENT = {"x": 1.0, "y": 3.0, "radius": 1.0}
 NASTY = "=1+1 [bold]x|<img src=y>\x1b[31m.csv"
 
 
@@ -55,6 +68,7 @@ def test_the_suffix_chooses_the_format():
         (["r.csv", "--out", "run.toml"], "names no format"),
         (["r.csv", "--out", "r.md", "--format", "html"], "no name for html"),
         (["r.csv", "--json", "--format", "csv"], "disagree"),
+        (["r.csv", "--baseline", "react"], "no method, id or run"),
         (["nowhere"], "does not exist"),
         (["."], "holds no run"),
     ],
@@ -73,5 +87,93 @@ def test_many_runs_lead_with_methods_and_do_not_list_every_pair():
         header.write_text(text.replace("reward = true", "reward = false") if number % 2 else text)
     text = hexa_lab("report", "sweep", "--format", "markdown").out
     assert text.index("## Methods") < text.index("| hexa · built-in agent · reward off | 15 |")
-    assert "reward (on against off)" in text and "435 pairs not shown" in text
+    assert "reward (on against off)" in text and "435 pairs of runs are left out" in text
     assert len(text.splitlines()) < 50
+    assert len(hexa_lab("report", "sweep", "--pairs", "--json").json["comparisons"]) == 435
+    assert len(hexa_lab("report", "sweep", "--baseline", "7", "--json").json["comparisons"]) == 29
+
+
+def every_format(*paths):
+    formats = ("terminal", "markdown", "html", "csv", "json")
+    done = {format: hexa_lab("report", *paths, "--format", format) for format in formats}
+    assert {each.code for each in done.values()} == {0}
+    return {format: each.out for format, each in done.items()}
+
+
+def prose(shown):
+    return [" ".join(shown[f].replace("\\", "").split()) for f in ("terminal", "markdown", "html")]
+
+
+def summary_text(path):
+    console = Console(width=200, file=io.StringIO())
+    console.print(summary_table(summarise(Run(path))))
+    return console.file.getvalue()
+
+
+def test_a_model_that_fills_its_window_scores_what_it_earned(claude):
+    def model(wordy):
+        def respond(body):
+            if wordy and len(body["messages"]) > 3:
+                return TOO_LONG
+            # Of these twelve scenes, the placement wins just one.
+            return answer(text("Hm. " * (1500 if wordy else 1)), call(TRY, **PLACEMENT))
+
+        return respond
+
+    for name in ("terse", "wordy"):
+        claude.script = model(name == "wordy")
+        played(Path("runs", name), method="react", model="claude", seeds="6-17", turns=4)
+    shown = every_format("runs")
+    report = json.loads(shown["json"])
+    assert [f"{run['solve_rate']:.0%}" for run in report["runs"]] == ["8%", "8%"]
+    cause = "The episode outgrew the model's window."
+    assert [run["error_causes"] for run in report["runs"]] == [{}, {cause: 11}]
+    (pair,) = report["comparisons"]
+    assert (pair["shared"], pair["difference"], pair["turns_difference"]) == (12, 0, 0)
+    assert all("11 errors count as losses (the episode outgrew" in text for text in prose(shown))
+    assert f"11: {cause}" in shown["csv"]
+    assert "11: the episode outgrew" in summary_text(Path("runs/wordy"))
+
+
+def test_bad_turns_and_estimates_are_in_every_format(claude):
+    claude.script = lambda body: answer(text("Hm."))
+    run = played(Path("a"), method="react", model="claude", seeds="6")
+    with run.writing():
+        usage = Usage(output_tokens=900, estimated_tokens=900, cost_usd=0.5)
+        run.record(CallFailed(episode=None, cause="The stream broke.", wait=0, usage=usage))
+    shown = every_format("a")
+    for page in (*prose(shown), summary_text(run.path)):
+        assert "Bad" in page and "(900 estimated)" in page and "(estimate)" in page
+    assert "| 0 | 2 | 0 |" in shown["markdown"]
+    for row in (
+        next(csv.DictReader(io.StringIO(shown["csv"]))),
+        json.loads(shown["json"])["runs"][0],
+    ):
+        assert (int(row["bad_turns"]), int(row["estimated_tokens"])) == (2, 900)
+    assert spending(usage) == "900 tokens (900 estimated) · $0.50 (estimate)"
+
+
+def test_a_transfer_is_shown_and_counted_once():
+    transfer = Transfer(model="m", method="abc", input_tokens=700, output_tokens=77, cost_usd=0.25)
+    changes = {"author": "transfer", "seen": {"catapult": (1,)}, "transfer": transfer}
+    save_bank(played(Path("source"), turns=12).bank().model_copy(update=changes), Path("b.toml"))
+    for rng in range(2):
+        played(Path(f"runs/{rng}"), method="offline", bank="b.toml", rng=rng)
+    shown = every_format("runs")
+    for page in (*prose(shown), summary_text(Path("runs/1"))):
+        assert "777 tokens · $0.25" in page
+    report = json.loads(shown["json"])
+    assert [(run["transfer_cost_usd"], run["cost_usd"]) for run in report["runs"]] == [
+        (0.25, 0)
+    ] * 2
+    assert report["totals"]["transfer_cost_usd"] == 0.25
+    rows = csv.DictReader(io.StringIO(shown["csv"]))
+    assert [row["transfer_cost_usd"] for row in rows] == ["0.25", ""]
+
+
+def test_a_name_that_is_not_utf_8():
+    folder = played(Path("a")).path.rename(os.fsdecode(b"caf\xe9"))
+    file = Path("r.csv").rename(os.fsdecode(b"r\xe9.csv"))
+    assert all("xe9" in page for page in every_format(folder, file).values())
+    assert r"caf\xe9" in summary_text(folder)
+    assert hexa_lab("report", ".", "--baseline", folder, "--out", "r.html").code == 0
