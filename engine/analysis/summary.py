@@ -200,7 +200,7 @@ def summarise(run: Run) -> Summary:
         level=settings.level,
         method=settings.method,
         model=settings.model,
-        agent=dict(settings).get("agent", ""),
+        agent=settings.agent,
         finished=state.finished,
         external=settings.model == EXTERNAL,
         curated=any(episode.start.curated for episode in (*scored, *tested)),

@@ -47,7 +47,8 @@ def evolution_rows(evolution: Evolution) -> list[Row]:
 
 
 def ending(episode: Episode) -> Content:
-    cost = f" · {dollars(usage.cost_usd)}" if (usage := episode.usage).cost_usd != 0 else ""
+    usage = episode.usage
+    cost = f" · {dollars(usage.cost_usd, usage.estimated_tokens)}" if usage.cost_usd != 0 else ""
     if not (end := episode.end):
         return Content(f"turn {len(episode.turns)}/{episode.most_turns}{cost}")
     words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"

@@ -28,7 +28,7 @@ class StatusBar(Widget):
             any(each.start.curated for each in state.episodes.values()) and "curated",
             score.errors and f"{score.errors} err",
             f"{tokens / 1000:,.0f}k tok" if tokens >= 10_000 else f"{tokens} tok",
-            dollars(state.usage.cost_usd),
+            dollars(state.usage.cost_usd, state.usage.estimated_tokens),
         ]
         self._totals = " · ".join(str(part) for part in totals if part)
         self._title = one_line(title(state.settings))
