@@ -1,12 +1,12 @@
 """A person's own level: a TOML scene whose numbers may be ranges, drawn by seed and variant."""
 
 import json
-import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, ClassVar, Self
 
+from formats.toml import FormatError, parse_toml
 from levels import building
 from levels.errors import LevelError
 from levels.level import Level
@@ -74,11 +74,9 @@ class Blueprint:
 
 def read_blueprint(name: str, text: str, goal: tuple[str, str] | None) -> Blueprint:
     try:
-        content = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise LevelError(f"it is not valid TOML: {error}") from None
-    if (format := content.get("format", FORMAT)) != FORMAT:
-        raise LevelError(f"it has format {format!r:.40}, and this hexa-lab reads {FORMAT}")
+        content = parse_toml(text, FORMAT)
+    except FormatError as error:
+        raise LevelError(f"it {error}") from None
     _check_keys(content, ("format", "description", "goal", "objects"))
     objects, description = content.get("objects"), content.get("description", "")
     if not objects or not isinstance(objects, dict):

@@ -74,8 +74,10 @@ def _streamed(file: IO[str]) -> Iterator[object]:
         try:
             entry, at = decoder.raw_decode(text, at)
             found = _AFTER.match(text, at)
-        except (ValueError, RecursionError):
+        except (json.JSONDecodeError, RecursionError):
             found = None
+        except ValueError:
+            raise LevelError("an entry holds a number with thousands of digits") from None
         if not found:
             raise LevelError(
                 f"an entry is not valid JSON, or is longer than {_WINDOW:,} characters, the limit"

@@ -7,10 +7,12 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from skills.entries import Author, Entry, EntryId, JsonObject, Mistake, Record, Skill
-from skills.seeds import Seeds
+from skills.seeds import SeenSeeds, SortedSeeds
 
 MAX_ENTRIES = 1_000
 """Of each kind."""
+ENOUGH_ANCESTORS = 20
+"""Whole generations are remembered, the nearest first, until there are this many."""
 
 
 class Ancestor(Record):
@@ -44,7 +46,7 @@ class Bank(Record):
     curated: bool = False
     """A person has shaped this version or an earlier one."""
     history_known: bool = True
-    seen: dict[str, Seeds] = {}
+    seen: dict[str, SeenSeeds] = {}
     """Every seed that shaped it, by level."""
     marks: dict[str, str] = {}
     """For each level of `seen` that came from a file: digests by which any copy of it is known."""
@@ -72,7 +74,7 @@ class Bank(Record):
         return {entry.id: entry for entry in both}
 
     def holding(self, entries: Iterable[Entry], former: Iterable[Entry] = ()) -> Self:
-        """This bank with other entries. Their forebears, here or in `former`, are remembered."""
+        """This bank with other entries. Their near forebears, here or in `former`, are kept."""
         kept = {entry.id: entry for entry in entries}
         known = {ancestor.id: ancestor for ancestor in self.ancestors} | {
             entry.id: Ancestor(id=entry.id, heading=entry.heading, parents=entry.parents)
@@ -80,11 +82,11 @@ class Bank(Record):
         }
         ancestors: dict[str, Ancestor] = {}
         wanted = [parent for entry in kept.values() for parent in entry.parents]
-        while wanted:
-            id = wanted.pop()
-            if id in known and id not in kept and id not in ancestors:
-                ancestors[id] = known[id]
-                wanted.extend(known[id].parents)
+        while wanted and len(ancestors) < ENOUGH_ANCESTORS:
+            gone = (id for id in wanted if id in known and id not in kept and id not in ancestors)
+            generation = {id: known[id] for id in gone}
+            ancestors |= generation
+            wanted = [parent for each in generation.values() for parent in each.parents]
         return self.model_copy(
             update={
                 "skills": tuple(each for each in kept.values() if isinstance(each, Skill)),
@@ -94,7 +96,7 @@ class Bank(Record):
         )
 
     def having_seen(self, level: str, seeds: Iterable[int], rehearsing: int = 0) -> Self:
-        seen = tuple(sorted({*self.seen.get(level, ()), *seeds}))
+        seen = SortedSeeds.of(self.seen.get(level, ()), seeds)
         spent = self.rehearsal_rollouts + rehearsing
         return self.model_copy(
             update={"seen": self.seen | {level: seen}, "rehearsal_rollouts": spent}

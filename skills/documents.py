@@ -1,16 +1,18 @@
 """TOML files that people edit: an error names its place, and a write is whole or not at all."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from secrets import token_hex
 from typing import Any, TypeVar, get_args
 
 import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
+from formats.toml import FormatError, parse_toml
 from skills.errors import BankError
 
 MAX_BYTES = 16_000_000
@@ -41,17 +43,10 @@ def read_json(path: Path) -> Any:
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """Its content, less the format version."""
     try:
-        content = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise BankError(f"{path} is not valid TOML: {error}.") from None
-    except RecursionError:
-        raise BankError(f"{path} is nested too deeply.") from None
-    format = content.pop("format", newest_format)
-    if format not in range(1, newest_format + 1):
-        raise BankError(
-            f"{path} has format {format!r}, and this hexa-lab reads up to {newest_format}. "
-            "Upgrade hexa-lab."
-        )
+        content = parse_toml(read_text(path), newest_format)
+    except FormatError as error:
+        raise BankError(f"{path} {error}.") from None
+    content.pop("format", None)
     return content
 
 
@@ -71,15 +66,30 @@ def write_toml(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def write_whole(path: Path, text: str) -> None:
-    unfinished = path.with_name(f".{path.name}.part")
+    with _written_aside(path, text.encode()) as finished:
+        finished.replace(path)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Raises FileExistsError rather than overwrite."""
+    with _written_aside(path, content) as finished:
+        path.touch(exist_ok=False)
+        finished.replace(path)
+
+
+@contextmanager
+def _written_aside(path: Path, content: bytes) -> Iterator[Path]:
+    aside = path.with_name(f".{token_hex(8)}.part")
     try:
-        with unfinished.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
+        with aside.open("xb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        unfinished.replace(path)
+        yield aside
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        unfinished.unlink(missing_ok=True)
+        aside.unlink(missing_ok=True)
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

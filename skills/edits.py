@@ -8,13 +8,20 @@ from pydantic import ValidationError
 
 from skills.bank import Bank
 from skills.documents import explain
-from skills.entries import KINDS, Author, Entry, Kind, Record
+from skills.entries import KINDS, Author, Entry, Kind, Record, Skill
 from skills.errors import BankError
 from skills.retrieval import Policy, check_pins, ranked
+from skills.rewards import reward
+from skills.twins import all_sources, are_twins, have_one_recipe
 
 Op = Literal[
-    "add", "refine", "merge", "replace", "retire", "support", "pin", "unpin", "mute", "unmute"
-]
+    "add", "refine", "merge", "replace", "retire", "support", "record",
+    "pin", "unpin", "mute", "unmute",
+]  # fmt: skip
+"""A "record" tells how a recipe fared in play. Code makes it, and even a pinned skill takes it."""
+_MOST_PARENTS = 20
+"""Of an entry that others keep being folded into."""
+_FAILED_TRY = reward(won=False, turns=10)
 _MAKES_AN_ENTRY = ("add", "merge", "replace")
 _FLAGS = {
     "pin": {"pinned": True, "muted": False},
@@ -66,8 +73,12 @@ def revise(
             rejected.append(f"{' '.join([edit.op, *edit.targets])}: {error}")
     if any(edit.op in _MAKES_AN_ENTRY for edit in applied):
         # What a person has only just written is not the thing to drop.
-        draft.make_room([edit.id for edit in applied] if author == "person" else protected)
-    revised = bank.holding(draft.entries.values(), draft.removed)
+        written = [draft.became.get(edit.id, edit.id) for edit in applied]
+        draft.make_room(written if author == "person" else protected)
+    # Folded last, so that an episode which two edits cite counts once.
+    before = bank.entries
+    entries = (e if e is before.get(id) else e.folded() for id, e in draft.entries.items())
+    revised = bank.holding(entries, draft.removed)
     revised = revised.model_copy(update={"last_ids": draft.last_ids})
     return Revision(revised.next_version(author, draft.changes), tuple(applied), tuple(rejected))
 
@@ -85,6 +96,8 @@ class _Draft:
         self.last_ids = dict(self.bank.last_ids)
         self.removed: list[Entry] = []
         self.changes: list[str] = []
+        self.became: dict[str, str] = {}
+        """For each entry that was folded into its twin, the id by which later edits reach it."""
 
     def apply(self, edit: Edit) -> Edit:
         targets = self._targets(edit)
@@ -93,26 +106,74 @@ class _Draft:
         if "recipe" in written:
             written.setdefault("rehearsed", None)  # Another recipe's record is not this one's.
         if edit.op in _MAKES_AN_ENTRY:
-            if edit.op == "merge":
-                sources = {k: v for each in targets for k, v in each.sources.items()} | sources
-            if not edit.id or edit.id in self.entries:
+            inherited = all_sources(targets if edit.op == "merge" else [])
+            inherited["sources"] |= sources
+            if not edit.id or edit.id in self.entries or edit.id in self.became:
                 edit = edit.model_copy(update={"id": self._free_id(edit.kind)})
             parents = [each.id for each in targets]
             pinned = edit.op != "add" and any(each.pinned for each in targets)
-            made = {"id": edit.id, "parents": parents, "sources": sources, "pinned": pinned}
-            entry = self._put(edit.kind, written | made)
+            made = {"id": edit.id, "parents": parents, "pinned": pinned}
+            entry = self._put(edit.kind, written | inherited | made)
             self._claim(entry.id)
         elif edit.op == "retire":
             entry = targets[0]
+        elif edit.op == "record":
+            entry = self._record(targets[0], edit.content, sources)
         else:
             changed = written if edit.op == "refine" else _FLAGS.get(edit.op, {})
             cited = {"sources": targets[0].sources | sources}
             entry = self._put(edit.kind, dict(targets[0]) | changed | cited)
-        if edit.op in ("merge", "replace", "retire"):
+        restates = edit.op == "replace" and are_twins(entry, targets[0])
+        if edit.op in ("merge", "replace", "retire") and not restates:
             self.removed.extend(self.entries.pop(each.id) for each in targets)
         origin = f" from {', '.join(entry.parents)}" if edit.id and entry.parents else ""
-        self.changes.append(f"{edit.op} {entry.id}{origin}: {entry.heading}")
+        change = f"{edit.op} {entry.id}{origin}"
+        if edit.op in (*_MAKES_AN_ENTRY, "refine") and (twins := self._twins_of(entry)):
+            subject = " ".join([edit.op, *(e.id for e in targets if edit.op != "add")])
+            entry = self._join(entry, twins)
+            change = f"{subject}, folded into {entry.id}, which says the same"
+        self.changes.append(f"{change}: {entry.heading}")
         return edit
+
+    def _record(self, skill: Entry, content: Mapping[str, Any], sources: dict[str, float]) -> Entry:
+        """`content` holds the recipe with its new notes, and the won episodes that it failed in."""
+        failed = dict.fromkeys(content.get("failed", ()), _FAILED_TRY)
+        fields = {"recipe": content.get("recipe"), "sources": skill.sources | sources | failed}
+        recorded = skill.model_copy(update=fields)
+        if not (isinstance(skill, Skill) and have_one_recipe(skill, recorded)):
+            raise BankError(f"{skill.id} no longer has the recipe that was tried")
+        return self._put(skill.kind, dict(recorded))
+
+    def _twins_of(self, entry: Entry) -> list[Entry]:
+        """The one to keep comes first: what a person has chosen, or else the oldest."""
+        # A transfer's bank holds the sources, which are not part of what it writes.
+        apart = {entry.id, *(self.bank.entries if self.author == "transfer" else ())}
+        twins = (e for e in self.entries.values() if e.id not in apart and are_twins(entry, e))
+        ordered = sorted(twins, key=lambda each: (not each.pinned, not self._is_locked(each)))
+        return ordered[:1] + [each for each in ordered[1:] if not self._is_locked(each)]
+
+    def _is_locked(self, entry: Entry) -> bool:
+        is_chosen = entry.pinned or entry.muted or entry.id in self.protected
+        return is_chosen and self.author != "person"
+
+    def _join(self, entry: Entry, twins: list[Entry]) -> Entry:
+        """The first twin stays, with the sources of all. Only a person changes its words."""
+        kept, *copies = everyone = [*twins, entry]
+        gone = (id for id in entry.parents if id not in self.entries or self.author == "transfer")
+        parents = [id for id in dict.fromkeys([*kept.parents, *gone]) if id != kept.id]
+        fields = dict(kept) | all_sources(everyone) | {"parents": parents[-_MOST_PARENTS:]}
+        if self.author == "person":
+            pinned = any(each.pinned for each in everyone)
+            fields |= entry.text | {"author": entry.author, "written": entry.written}
+            fields |= {"pinned": pinned, "muted": all(each.muted for each in everyone)}
+        if isinstance(entry, Skill) and entry.rehearsed:
+            fields["rehearsed"] = entry.rehearsed
+        for each in copies:
+            self.removed.append(self.entries.pop(each.id))
+            self.became = {id: kept.id if to == each.id else to for id, to in self.became.items()}
+            self.became[each.id] = kept.id
+        self.changes += [f"fold {each.id} into {kept.id}: {each.heading}" for each in twins[1:]]
+        return self._put(kept.kind, fields)
 
     def make_room(self, spared: Collection[str]) -> None:
         for kind in KINDS:
@@ -123,18 +184,20 @@ class _Draft:
                 self.changes.append(f"drop {entry.id}, as the bank is full: {entry.heading}")
 
     def _targets(self, edit: Edit) -> list[Entry]:
-        ids = list(dict.fromkeys(edit.targets))
+        ids = list(dict.fromkeys(self.became.get(id, id) for id in edit.targets))
         if edit.op == "merge" and len(ids) < 2:
             raise BankError("a merge takes two entries or more")
         if edit.op not in ("add", "merge") and len(ids) != 1:
             raise BankError("it takes exactly one entry")
+        if edit.op == "retire" and edit.targets[0] in self.became:
+            raise BankError(f"it is part of {ids[0]} now")
         if edit.op in _FLAGS and self.author != "person":
             raise BankError("only a person pins and mutes")
         for id in ids:
             entry = self.entries.get(id)
             if entry is None or entry.kind != edit.kind:
                 raise BankError(f"the bank has no {edit.kind} {id}")
-            if self.author != "person" and edit.op != "add":
+            if self.author != "person" and edit.op not in ("add", "record"):
                 if entry.pinned:
                     raise BankError(f"{id} is pinned")
                 if id in self.protected and edit.op != "support":

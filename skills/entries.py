@@ -1,13 +1,16 @@
 """The two things that a bank holds: skills and mistakes."""
 
 import json
-from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from math import fsum
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 MAX_TEXT = 4_000
 """Characters in one field of an entry."""
+
+MOST_SOURCES = 60
+"""Those that an entry names. Older ones are only counted, so that a bank stays small."""
 
 Kind = Literal["skill", "mistake"]
 Author = Literal["evolver", "person", "transfer", "import"]
@@ -22,7 +25,11 @@ class Record(BaseModel):
 
 
 def _json_object(text: str) -> str:
-    if not isinstance(json.loads(text), dict):
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
         raise ValueError("it must be a JSON object")
     return text
 
@@ -51,7 +58,10 @@ class _Entry(Record):
     muted: bool = False
     parents: tuple[EntryId, ...] = ()
     sources: dict[str, Reward] = {}
-    """The episodes that it came from, with their rewards."""
+    """The latest episodes that it came from, with their rewards."""
+    older_sources: int = Field(default=0, ge=0, le=10**12)
+    older_rewards: float = Field(default=0.0, ge=-(10**12), le=10**12)
+    """How many came before those, and the sum of their rewards."""
     origin: Origin | None = None
 
     @property
@@ -61,6 +71,23 @@ class _Entry(Record):
     @property
     def heading(self) -> str:
         return self.text[self.text_fields[0]]
+
+    @property
+    def source_count(self) -> int:
+        return self.older_sources + len(self.sources)
+
+    def folded(self) -> Self:
+        """With only its latest sources named. Its score and its count stay as they are."""
+        named = list(self.sources.items())
+        if not (older := [reward for _, reward in named[:-MOST_SOURCES]]):
+            return self
+        return self.model_copy(
+            update={
+                "sources": dict(named[-MOST_SOURCES:]),
+                "older_sources": self.older_sources + len(older),
+                "older_rewards": fsum([self.older_rewards, *older]),
+            }
+        )
 
 
 class Skill(_Entry):
@@ -79,16 +106,21 @@ class Skill(_Entry):
     """The scenes that its recipe won when it was last rehearsed, and those that it was tried on."""
 
     @property
-    def recipe_line(self) -> str:
+    def recipe_fields(self) -> dict[str, Any]:
         """The recipe's plain fields, without the notes that its writer keeps in it."""
         fields = (self.recipe or {}).items()
-        return " ".join(f"{k}={v}" for k, v in fields if v != "" and not isinstance(v, dict))
+        return {k: v for k, v in fields if v != "" and not isinstance(v, dict)}
+
+    @property
+    def recipe_line(self) -> str:
+        return " ".join(f"{k}={v}" for k, v in self.recipe_fields.items())
 
     @property
     def score(self) -> float:
-        if not self.sources:
+        if not self.source_count:
             return self.prior
-        return min(max((fmean(self.sources.values()) + 1) / 2, 0.1), 1.0)
+        mean = fsum([self.older_rewards, *self.sources.values()]) / self.source_count
+        return min(max((mean + 1) / 2, 0.1), 1.0)
 
 
 class Mistake(_Entry):

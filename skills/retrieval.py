@@ -33,7 +33,7 @@ def ranked(entries: Sequence[AnyEntry], policy: Policy) -> list[AnyEntry]:
     """Best first: pinned, then by score or by how often it was seen, then the newer."""
 
     def merit(entry: Entry) -> tuple[bool, float, int]:
-        worth = round(entry.score, 9) if isinstance(entry, Skill) else len(entry.sources)
+        worth = round(entry.score, 9) if isinstance(entry, Skill) else entry.source_count
         return entry.pinned, worth if policy.reward else 0, entry.written
 
     return sorted(entries, key=merit)[::-1]

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from engine.agents import rehearsing
 from engine.agents.actors import Ask
 from engine.agents.answers import answer_schema, edits_in
+from engine.agents.builtin.records import played_in, record_of
 from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
 from engine.agents.prompts import entry_text, prompt, recipe_text
 from engine.agents.transcripts import estimate_tokens, shorter_and_shorter, transcript
@@ -43,7 +44,7 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
                 room //= 2
         if usable is None:
             raise NoUsableAnswer(f"asked {ATTEMPTS} times; the last time, {problem}")
-        return usable
+        return _records(lesson) + usable
 
     return propose
 
@@ -51,6 +52,15 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
 def room_in(limits: Limits) -> int:
     """The tokens that a question may take."""
     return min(limits.window - limits.reply - _MARGIN, MOST_INPUT)
+
+
+def _records(lesson: Lesson) -> list[Edit]:
+    """Code keeps the record in play of the recipes that are a person's, or that one has pinned."""
+    if lesson.name != "skills" or not any(each.start.offers for each in lesson.episodes):
+        return []
+    round = played_in(lesson)
+    theirs = (each for each in lesson.bank.skills if each.author != "evolver" or each.pinned)
+    return [record for skill in theirs if (record := record_of(skill, round))]
 
 
 def _kinds(lesson: Lesson) -> list[Kind]:
@@ -105,7 +115,7 @@ def _to_read(lesson: Lesson) -> Sequence[Episode]:
 
 
 def _in_full(entry: Entry, lesson: Lesson) -> str:
-    facts = [f"{entry.kind} {entry.id}", f"from {len(entry.sources)} episodes"]
+    facts = [f"{entry.kind} {entry.id}", f"from {entry.source_count} episodes"]
     if isinstance(entry, Skill) and lesson.settings.reward:
         facts.append(f"score {entry.score:.2f}")
     if isinstance(entry, Skill) and lesson.settings.with_recipes:

@@ -1,12 +1,12 @@
 """A rollout as a GIF or a PNG. A branch is drawn over the outlines of its unbroken rollout."""
 
 import math
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from engine.drawing.files import save_image
 from engine.drawing.scene import COLORS, INK, PAPER, draw_shapes, to_pixels
 from engine.errors import InputError
 from engine.physics.records import Film
@@ -37,9 +37,8 @@ def save(rollout: "Rollout", path: Path, format: Format) -> None:
     check_name(path, format)
     unbroken = rollout.restore().film if rollout.interventions else None
     last = max(rollout.steps, unbroken.steps if unbroken else 0)
-    content = BytesIO()
     if format == "png":
-        _frame(rollout, unbroken, last, last, _SIDES[format]).save(content, "PNG")
+        save_image(_frame(rollout, unbroken, last, last, _SIDES[format]), path, "PNG")
     else:
         stride, palette = max(_STEPS_A_FRAME, math.ceil(last / (MOST_FRAMES - 1))), _palette()
         first, *rest = (
@@ -50,15 +49,9 @@ def save(rollout: "Rollout", path: Path, format: Format) -> None:
         )
         durations = [600, *[1000 * _STEPS_A_FRAME // STEPS_PER_SECOND] * len(rest)]
         durations[-1] = 1800
-        first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as file:
-            file.write(content.getvalue())
-    except FileExistsError:
-        raise InputError(
-            f"{path} already exists, and is not overwritten. Choose another name."
-        ) from None
+        save_image(
+            first, path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0
+        )
 
 
 def _frame(

@@ -10,7 +10,7 @@ from engine.tools.recipe import Recipe
 from skills.bank import Bank
 from skills.edits import Edit, revise
 from skills.retrieval import check_pins
-from skills.versions import differences, restored
+from skills.versions import restored, undone
 
 
 class Curator:
@@ -56,10 +56,7 @@ class Curator:
             raise InputError("There is nothing to undo. The bank's versions go further back.")
         with self.run.writing():
             before, after = self.run.bank(self._made[-1] - 1), self.run.bank(self._made[-1])
-            touched = [change.id for change in differences(before, after)]
-            bank = self._save(
-                restored(self.run.bank(), before, f"undo {after.changes[0]}", touched)
-            )
+            bank = self._save(undone(self.run.bank(), before, after))
         del self._made[-2:]
         return bank
 

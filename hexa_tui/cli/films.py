@@ -1,6 +1,7 @@
 """The files that `simulate` saves."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from engine.drawing.rollouts import Format, check_name, save
@@ -14,6 +15,10 @@ def save_all(rollout: Rollout, paths: Mapping[Format, Path | None]) -> None:
     for format, path in wanted.items():
         check_name(path, format)
         claim(path)
-    for format, path in wanted.items():
-        save(rollout, path, format)
+    with ExitStack() as on_failure:
+        for format, path in wanted.items():
+            save(rollout, path, format)
+            on_failure.callback(path.unlink)
+        on_failure.pop_all()
+    for path in wanted.values():
         say(f"Saved {path}.")

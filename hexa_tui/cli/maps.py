@@ -74,11 +74,11 @@ def map_wins(
     if not wins.won:
         say("No point of this grid wins. Try another --radius, or a higher --resolution.")
     if png:
+        from engine.drawing.files import save_image
         from engine.drawing.maps import map_image
 
         image = map_image(subject.scene, wins, subject.marks, title(subject.scene, subject.shift))
-        with png.open("xb") as file:
-            image.save(file, "PNG")
+        save_image(image, png, "PNG")
         say(f"Wrote {png}.")
 
 

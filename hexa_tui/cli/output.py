@@ -23,8 +23,8 @@ def say(message: str, style: str | None = None) -> None:
 
 def claim(path: Path) -> None:
     """Before any work is done or paid for, make sure that its result can go here."""
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists, and is not overwritten. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
+    path.touch(exist_ok=False)
     path.unlink()

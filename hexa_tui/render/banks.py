@@ -6,10 +6,12 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from engine.agents.builtin.evidence import Evidence
 from engine.agents.prompts import rehearsal_text
 from engine.runs.events import Worth
+from hexa_tui.render.results import dollars
 from hexa_tui.render.text import count, one_line, plain
-from skills.bank import Bank
+from skills.bank import Bank, Transfer
 from skills.entries import Entry, Skill
 from skills.retrieval import Policy, ranked
 from skills.seeds import format_seeds
@@ -20,16 +22,26 @@ _GONE, _CAME = "#e8562a", "#10a884"
 
 def merit(entry: Entry) -> str:
     """A skill's score, or how often a mistake was seen."""
-    return f"{entry.score:.2f}" if isinstance(entry, Skill) else f"×{len(entry.sources)}"
+    return f"{entry.score:.2f}" if isinstance(entry, Skill) else f"×{entry.source_count}"
+
+
+def record_in_play(entry: Entry) -> tuple[int, int] | None:
+    """Wins and tries, for a recipe whose words the Evolver does not keep up to date."""
+    if not isinstance(entry, Skill) or (entry.author == "evolver" and not entry.pinned):
+        return None
+    won, tried = Evidence.read(entry.recipe or {}).in_play
+    return (won, tried) if tried else None
 
 
 def facts(entry: Entry) -> str:
+    played = record_in_play(entry)
     known = [
         f"by {entry.author}",
         entry.pinned and "pinned",
         entry.muted and "muted",
         entry.parents and f"built on {', '.join(entry.parents)}",
-        entry.sources and f"from {count(len(entry.sources), 'episode')}",
+        entry.source_count and f"from {count(entry.source_count, 'episode')}",
+        played and "won {} of {} tries in play".format(*played),
     ]
     return plain(" · ".join(str(fact) for fact in known if fact))
 
@@ -68,6 +80,8 @@ def bank_title(bank: Bank) -> str:
 
 def bank_view(bank: Bank) -> RenderableType:
     parts: list[RenderableType] = [Text(bank_title(bank), style="bold")]
+    if bank.transfer:
+        parts.append(Text(_transfer_line(bank.transfer)))
     for name, entries in (("Skills", bank.skills), ("Mistakes", bank.mistakes)):
         parts.append(Text(f"\n{name}" if entries else f"\nNo {name.lower()}", style="underline"))
         for entry in ranked(list[Entry](entries), Policy()):
@@ -91,6 +105,14 @@ def diff_view(changes: Iterable[Change]) -> Text:
                 if fields.get(name) and old.get(name) != new.get(name):
                     lines.append(Text(plain(f"{sign} {name}: {fields[name]}"), style))
     return Text("\n").join(lines) if lines else Text("No entry differs.")
+
+
+def _transfer_line(transfer: Transfer) -> str:
+    tokens = f"{transfer.input_tokens:,} tokens in and {transfer.output_tokens:,} out"
+    guessed = f", {transfer.estimated_tokens:,} of them estimated" * bool(transfer.estimated_tokens)
+    return one_line(
+        f"Transferred by {transfer.model}: {tokens}{guessed} · {dollars(transfer.cost_usd)}"
+    )
 
 
 def _words(entry: Entry) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from textual.binding import Binding
 from textual.message import Message
 
+from engine.models.catalog import BUILTIN
 from engine.runs.live import LiveRun
 from engine.values import Data
 from hexa_tui.expected import EXPECTED
@@ -17,6 +18,11 @@ from hexa_tui.widgets.skill_pane import SkillPane
 from skills.bank import Bank
 from skills.edits import Edit, Op
 from skills.entries import KINDS, Kind
+
+_ONLY_RECIPES = (
+    "The built-in agent reads only recipes, so this skill will change nothing. Press e and "
+    "give it a recipe, such as anchor=green_ball dx=-0.5 dy=1 radius=0.5."
+)
 
 
 class BankEditor(SkillPane):
@@ -123,7 +129,11 @@ class BankEditor(SkillPane):
             # If the Evolver has removed the entry meanwhile, the person's words still stand.
             gone = not {*edit.targets} <= self.live.run.bank().entries.keys()
             wanted = Edit(op="add", kind=edit.kind) if gone else edit
-            self._made(self.live.curator.edit(wanted.model_copy(update={"content": content})))
+            bank = self.live.curator.edit(wanted.model_copy(update={"content": content}))
+            self._made(bank)
+            is_prose = any(e.written == bank.version and not e.recipe for e in bank.skills)
+            if is_prose and self.live.run.settings.model == BUILTIN:
+                self.notify(_ONLY_RECIPES, severity="warning", timeout=10)
 
         title = f"{edit.op.capitalize()} {edit.kind} {' and '.join(edit.targets)}"
         if edit.kind == "mistake":

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from engine.runs.state import RunState
-from hexa_tui.render.banks import details, effects, merit
+from hexa_tui.render.banks import details, effects, merit, record_in_play
 from hexa_tui.render.text import one_line
 from hexa_tui.widgets.picker import Picker
 from skills.bank import Ancestor, Bank
@@ -102,13 +102,13 @@ class SkillPane(Vertical):
         verdict = (
             worth.verdict if ablation and (worth := ablation.worth.get(entry.id)) else "unclear"
         )
-        rehearsed = entry.rehearsed if isinstance(entry, Skill) else None
+        record = record_in_play(entry) or (entry.rehearsed if isinstance(entry, Skill) else None)
         return Content.assemble(
             ("▸" if entry.id in self._retrieved else " ", "$text-accent"),
             (f"{merit(entry):>4} ", "$text-primary"),
             (f"{one_line(entry.id)} ", _FAINT),
             (flag and f"{flag} ", "$text-warning"),
-            ("{}/{} ".format(*rehearsed) if rehearsed else "", "$text-accent"),
+            ("{}/{} ".format(*record) if record else "", "$text-accent"),
             ("" if verdict == "unclear" else f"{verdict} ", _VERDICTS[verdict]),
             (one_line(entry.heading), look),
         )

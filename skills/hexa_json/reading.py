@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from itertools import chain, count, islice
 from pathlib import Path
 
+from formats.toml import FormatError, check_format
 from skills.bank import MAX_ENTRIES, Bank
 from skills.documents import read_json, validated
 from skills.entries import KINDS, Entry, Origin
@@ -22,6 +23,7 @@ from skills.hexa_json.layout import (
     plain_level,
 )
 from skills.hexa_json.writing import as_listed
+from skills.twins import all_sources
 
 _LISTS = (*GENERAL.values(), *BY_LEVEL.values())
 
@@ -63,11 +65,13 @@ def _foreign(content: Json, listed: Sequence[Listed], level: str) -> Bank:
 def _restored(content: Json, listed: Sequence[Listed], path: Path) -> Bank:
     """The bank that was exported, but where the lists have been edited since, they win."""
     ours = content[OURS]
-    if not isinstance(ours, dict) or ours.get("format") != FORMAT or "bank" not in ours:
-        raise BankError(
-            f"{path}: its {OURS} key is not of format {FORMAT}. Upgrade hexa-lab, or delete that "
-            "key to import the text alone."
-        )
+    otherwise = "Or delete that key, to import the text alone."
+    try:
+        check_format(ours.get("format") if isinstance(ours, dict) else None, FORMAT)
+    except FormatError as error:
+        raise BankError(f"{path}: its {OURS} key {error}. {otherwise}") from None
+    if "bank" not in ours:
+        raise BankError(f"{path}: its {OURS} key holds no bank. Export it again. {otherwise}")
     bank = validated(Bank, ours["bank"], f"{path}: {OURS}")
     former = bank.entries
     exported = {id: as_listed(entry, bank) for id, entry in former.items()}
@@ -102,7 +106,7 @@ def _edited(entry: Entry, was: Listed, now: Listed) -> Entry:
     origin = Origin(level=now.level, fields=json.dumps(fields, ensure_ascii=False))
     changes: Json = {**fresh.text, "author": "person", "origin": origin}
     if entry.kind == "skill" and now.facts.confidence != was.facts.confidence:
-        changes |= {"prior": now.facts.confidence, "sources": {}}
+        changes |= {"prior": now.facts.confidence, **all_sources([])}
     return entry.model_copy(update=changes)
 
 

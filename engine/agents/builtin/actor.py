@@ -106,7 +106,7 @@ def _why_try(offer: Offer) -> str:
     if evidence.partial:
         record = ", a near miss in another scene"
     elif evidence.rehearsed:
-        record = f", which won {evidence.won} of {evidence.tried} scenes in rehearsal"
+        record = ", which won {} of {} scenes in rehearsal".format(*evidence.in_rehearsal)
     elif evidence.tried:
         record = f", which has won {evidence.won} of {evidence.tried} tries"
     else:

@@ -42,7 +42,7 @@ class Evidence(Value):
     """It came from a near miss, and has yet to win."""
     tried: int = Field(default=0, ge=0)
     won: int = Field(default=0, ge=0)
-    """Both count later scenes only, or else those of its rehearsal."""
+    """Both count the scenes of its rehearsal, if it had one, and later scenes."""
     rehearsed: Rehearsed | None = None
 
     @classmethod
@@ -51,6 +51,17 @@ class Evidence(Value):
             return cls.model_validate(recipe.get(EVIDENCE, {}))
         except ValidationError:
             return cls()
+
+    @property
+    def in_rehearsal(self) -> tuple[int, int]:
+        """Won, and tried."""
+        won, lost = (self.rehearsed.won, self.rehearsed.lost) if self.rehearsed else ((), ())
+        return len(won), len(won) + len(lost)
+
+    @property
+    def in_play(self) -> tuple[int, int]:
+        won, tried = self.in_rehearsal
+        return max(self.won - won, 0), max(self.tried - tried, 0)
 
     @property
     def promise(self) -> float:

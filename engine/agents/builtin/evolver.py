@@ -1,23 +1,18 @@
 """The built-in Evolver: wins become recipes, and those that keep failing make way for them."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 
 from engine.agents.builtin.draft import Draft
-from engine.agents.builtin.evidence import Evidence, Shot
+from engine.agents.builtin.evidence import Evidence
 from engine.agents.builtin.frames import Frame, best_frame
 from engine.agents.builtin.mistakes import NEAR, mistake_edits
+from engine.agents.builtin.records import FAIR_TRIAL, Played, played_in, record_of
 from engine.agents.builtin.rehearsing import rehearse
-from engine.agents.builtin.search import offered
-from engine.agents.builtin.tries import placements_in, tries_in
+from engine.agents.builtin.tries import tries_in
 from engine.agents.builtin.view import View, apart
 from engine.agents.builtin.wording import skill_content
 from engine.agents.lesson import Lesson
-from engine.models.chat import ToolCall
-from engine.runs.episode import Episode
 from engine.tools.recipe import positions_in
-from engine.tools.task import LOOK
 from levels.placement import Placement
 from skills.edits import Edit, Op
 from skills.entries import Skill
@@ -26,36 +21,11 @@ KEPT_WINS = 2
 """Later wins that a skill remembers, as evidence for the frame."""
 KIN = 0.7
 """A placement this near to a skill's is built on that skill."""
-FAIR_TRIAL = 2
-"""Tries before a recipe that has won somewhere can lose its place."""
 MOST_PARTIAL = 3
 
 
-@dataclass(frozen=True)
-class Played:
-    episode: Episode
-    view: View
-
-    @property
-    def winner(self) -> Placement | None:
-        return placements_in(self.episode)[-1] if self.episode.outcome == "won" else None
-
-    @cached_property
-    def skills_tried(self) -> dict[str, Placement]:
-        done = placements_in(self.episode)
-        places = {offer.skill: offered(offer, self.view) for offer in self.episode.start.offers}
-        return {id: at for id, at in places.items() if at and at in done}
-
-    def shot(self, placement: Placement) -> Shot:
-        positions = dict(self.view.positions)
-        return Shot(episode=self.episode.id, placement=placement, positions=positions)
-
-
 async def builtin_evolver(lesson: Lesson) -> list[Edit]:
-    round = [
-        Played(each, View.of(lesson.tasks[each.id].call(ToolCall(name=LOOK), ()).data))
-        for each in lesson.episodes
-    ]
+    round = played_in(lesson)
     if not round:
         return []
     view = round[0].view
@@ -73,7 +43,10 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
     earlier = [shot for _, each in draft.own.values() if not each.partial for shot in each.shots]
     frame = best_frame([*earlier, *(shot for _, shot in wins)], frame, view)
     for skill in lesson.bank.skills:
-        if not (lesson.rehearsal and skill.id in draft.own):
+        if skill.id not in draft.own:
+            if record := record_of(skill, round):
+                draft.make(record)
+        elif not lesson.rehearsal:
             _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
     if lesson.rehearsal:
         await rehearse(draft, lesson.rehearsal, frame)
@@ -103,10 +76,6 @@ def _review(draft: Draft, skill: Skill, tried: list[Played], frame: Frame) -> No
     won = [each.shot(at) for each in tried if (at := each.skills_tried[skill.id]) == each.winner]
     # A win by other means says little of this skill, but a loss counts against it.
     cited = (*(shot.episode for shot in won), *(e.episode.id for e in tried if not e.winner))
-    if skill.id not in draft.own:
-        if cited and not skill.pinned:
-            draft.make(Edit(op="support", targets=(skill.id,), episodes=cited))
-        return
     recipe, old = draft.own[skill.id]
     first, *later = won if won and old.partial else [*old.shots, *won]
     evidence = Evidence(shots=(first, *later[-KEPT_WINS:]), partial=old.partial and not won)

@@ -1,0 +1,73 @@
+"""TOML with a format version, checked first for what would cost its parser dearly."""
+
+import re
+import tomllib
+from typing import Any
+
+MOST_KEY_PARTS = 16
+"""The parser's time and memory grow with the square of a key's parts."""
+MOST_DOTS = 100_000
+"""In all of a file's keys. Each costs the parser a kilobyte."""
+MOST_DIGITS = 200
+
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]+|\\[\s\S]?|"(?!""))*"{0,5}'
+    r"|'''(?:[^']+|'(?!''))*'{0,5}"
+    r'|"(?:[^"\\\n]+|\\.?)*"?'
+    r"|'[^'\n]*'?"
+    r"|#.*"
+)
+_DOTTED = re.compile(r"(?<![\w-])[\w-]+(?:[ \t]*\.[ \t]*[\w-]+)+([ \t]*=)?")
+_LONG_NUMBER = re.compile(rf"(?<!\w)[0-9]\w{{{MOST_DIGITS}}}")
+
+
+class FormatError(ValueError):
+    """Its message follows the name of the file, as in "a.toml is nested too deeply"."""
+
+
+def parse_toml(text: str, newest_format: int) -> dict[str, Any]:
+    _check_sizes(text)
+    try:
+        content = tomllib.loads(text)
+    except ValueError as error:
+        raise FormatError(f"is not valid TOML: {error!s:.300}") from None
+    except RecursionError:
+        raise FormatError("is nested too deeply") from None
+    check_format(content.get("format", newest_format), newest_format)
+    return content
+
+
+def check_format(format: object, newest: int) -> None:
+    if type(format) is not int or format < 1:
+        raise FormatError(
+            f"has format {format!r:.40}, which is no version. Write a whole number from 1, "
+            f"without quotes, such as {newest}"
+        )
+    if format > newest:
+        raise FormatError(
+            f"has format {format!r:.40}, and this hexa-lab reads up to {newest}. Upgrade hexa-lab"
+        )
+
+
+def _check_sizes(text: str) -> None:
+    bare = _STRING_OR_COMMENT.sub(lambda found: "s" + "\n" * found[0].count("\n"), text)
+
+    def line_of(found: re.Match[str]) -> int:
+        return bare.count("\n", 0, found.start()) + 1
+
+    if number := _LONG_NUMBER.search(bare):
+        raise FormatError(
+            f"has a number of more than {MOST_DIGITS} digits in line {line_of(number)}. Shorten it"
+        )
+    total = 0
+    for found in _DOTTED.finditer(bare):
+        dots = found[0].count(".")
+        if dots >= MOST_KEY_PARTS:
+            raise FormatError(
+                f"has a key of {dots + 1:,} parts in line {line_of(found)}, and the limit is "
+                f"{MOST_KEY_PARTS}. Shorten it"
+            )
+        is_number = dots == 1 and not found[1] and found[0].lstrip("-")[:1].isdigit()
+        total += 0 if is_number else dots
+        if total > MOST_DOTS:
+            raise FormatError(f"has more than {MOST_DOTS:,} dots in its keys, the limit. Split it")
