@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from skills.bank import Bank
 from skills.documents import explain
-from skills.entries import KINDS, Author, Entry, Kind, Record, Skill
+from skills.entries import KINDS, Author, Entry, Kind, Record, Skill, plain_fields
 from skills.errors import BankError
 from skills.retrieval import Policy, check_pins, ranked
 from skills.rewards import reward
-from skills.twins import all_sources, are_twins, have_one_recipe
+from skills.twins import all_sources, are_twins
 
 Op = Literal[
     "add", "refine", "merge", "replace", "retire", "support", "record",
@@ -100,11 +100,15 @@ class _Draft:
         """For each entry that was folded into its twin, the id by which later edits reach it."""
 
     def apply(self, edit: Edit) -> Edit:
+        if edit.op == "record":
+            self._record(edit)
+            return edit
         targets = self._targets(edit)
         sources = self._sources(edit)
         written = {**edit.content, "author": self.author, "written": self.bank.version + 1}
         if "recipe" in written:
-            written.setdefault("rehearsed", None)  # Another recipe's record is not this one's.
+            # Another recipe's record is not this one's.
+            written = {"rehearsed": None, "played": None} | written
         if edit.op in _MAKES_AN_ENTRY:
             inherited = all_sources(targets if edit.op == "merge" else [])
             inherited["sources"] |= sources
@@ -117,8 +121,6 @@ class _Draft:
             self._claim(entry.id)
         elif edit.op == "retire":
             entry = targets[0]
-        elif edit.op == "record":
-            entry = self._record(targets[0], edit.content, sources)
         else:
             changed = written if edit.op == "refine" else _FLAGS.get(edit.op, {})
             cited = {"sources": targets[0].sources | sources}
@@ -135,14 +137,15 @@ class _Draft:
         self.changes.append(f"{change}: {entry.heading}")
         return edit
 
-    def _record(self, skill: Entry, content: Mapping[str, Any], sources: dict[str, float]) -> Entry:
-        """`content` holds the recipe with its new notes, and the won episodes that it failed in."""
-        failed = dict.fromkeys(content.get("failed", ()), _FAILED_TRY)
-        fields = {"recipe": content.get("recipe"), "sources": skill.sources | sources | failed}
-        recorded = skill.model_copy(update=fields)
-        if not (isinstance(skill, Skill) and have_one_recipe(skill, recorded)):
-            raise BankError(f"{skill.id} no longer has the recipe that was tried")
-        return self._put(skill.kind, dict(recorded))
+    def _record(self, edit: Edit) -> None:
+        """It counts only for a skill that is here, and still has the recipe that was tried."""
+        skill, told = self.entries.get(edit.targets[0]), edit.content
+        if isinstance(skill, Skill) and plain_fields(skill.recipe) == told["recipe"]:
+            won, tried = skill.played or (0, 0)
+            cited = skill.sources | self._sources(edit) | dict.fromkeys(told["failed"], _FAILED_TRY)
+            played = (won + told["won"], tried + told["tried"])
+            self._put("skill", dict(skill) | {"sources": cited, "played": played})
+            self.changes.append(f"record {skill.id}: {skill.heading}")
 
     def _twins_of(self, entry: Entry) -> list[Entry]:
         """The one to keep comes first: what a person has chosen, or else the oldest."""
@@ -197,7 +200,7 @@ class _Draft:
             entry = self.entries.get(id)
             if entry is None or entry.kind != edit.kind:
                 raise BankError(f"the bank has no {edit.kind} {id}")
-            if self.author != "person" and edit.op not in ("add", "record"):
+            if self.author != "person" and edit.op != "add":
                 if entry.pinned:
                     raise BankError(f"{id} is pinned")
                 if id in self.protected and edit.op != "support":

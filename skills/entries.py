@@ -17,6 +17,7 @@ Author = Literal["evolver", "person", "transfer", "import"]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
 NeededText = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=r"\S")]
 EntryId = Annotated[str, StringConstraints(min_length=1, max_length=120)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
 Reward = Annotated[float, Field(ge=-1, le=1)]
 
 
@@ -59,7 +60,7 @@ class _Entry(Record):
     parents: tuple[EntryId, ...] = ()
     sources: dict[str, Reward] = {}
     """The latest episodes that it came from, with their rewards."""
-    older_sources: int = Field(default=0, ge=0, le=10**12)
+    older_sources: Count = 0
     older_rewards: float = Field(default=0.0, ge=-(10**12), le=10**12)
     """How many came before those, and the sum of their rewards."""
     origin: Origin | None = None
@@ -90,6 +91,11 @@ class _Entry(Record):
         )
 
 
+def plain_fields(recipe: dict[str, Any] | None) -> dict[str, Any]:
+    """A recipe without the notes that its writer keeps in it."""
+    return {k: v for k, v in (recipe or {}).items() if v != "" and not isinstance(v, dict)}
+
+
 class Skill(_Entry):
     kind = "skill"
     text_fields = ("title", "principle", "when_to_apply", "example")
@@ -104,16 +110,12 @@ class Skill(_Entry):
     """An action that a task can work out. A bank only carries it."""
     rehearsed: tuple[int, int] | None = None
     """The scenes that its recipe won when it was last rehearsed, and those that it was tried on."""
-
-    @property
-    def recipe_fields(self) -> dict[str, Any]:
-        """The recipe's plain fields, without the notes that its writer keeps in it."""
-        fields = (self.recipe or {}).items()
-        return {k: v for k, v in fields if v != "" and not isinstance(v, dict)}
+    played: tuple[Count, Count] | None = None
+    """Its recipe's wins and tries in play, apart from those that the recipe's own notes count."""
 
     @property
     def recipe_line(self) -> str:
-        return " ".join(f"{k}={v}" for k, v in self.recipe_fields.items())
+        return " ".join(f"{k}={v}" for k, v in plain_fields(self.recipe).items())
 
     @property
     def score(self) -> float:

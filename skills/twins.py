@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from skills.entries import Entry, Skill
+from skills.entries import Entry, Skill, plain_fields
 
 # A number keeps its sign and its point: -1.5 is neither 1.5 nor 15.
 _PIECE = re.compile(r"(?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:\.\d+)*|\S")
@@ -14,15 +14,11 @@ _PIECE = re.compile(r"(?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:\.\d+)*|\S")
 
 def are_twins(one: Entry, other: Entry) -> bool:
     """The same words, whatever their case, spacing and punctuation, and the same recipe."""
-    if one.kind != other.kind or not have_one_recipe(one, other):
+    first, second = (plain_fields(e.recipe) if isinstance(e, Skill) else None for e in (one, other))
+    if first != second:
         return False
     pairs = zip(one.text.values(), other.text.values(), strict=True)
     return all(_wording(mine) == _wording(theirs) for mine, theirs in pairs)
-
-
-def have_one_recipe(one: Entry, other: Entry) -> bool:
-    first, second = (e.recipe_fields if isinstance(e, Skill) else {} for e in (one, other))
-    return first == second
 
 
 def all_sources(entries: Sequence[Entry]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from engine.agents import rehearsing
 from engine.agents.actors import Ask
 from engine.agents.answers import answer_schema, edits_in
-from engine.agents.builtin.records import played_in, record_of
+from engine.agents.builtin.records import played_in, records
 from engine.agents.lesson import Evolver, Lesson, NoUsableAnswer
 from engine.agents.prompts import entry_text, prompt, recipe_text
 from engine.agents.transcripts import estimate_tokens, shorter_and_shorter, transcript
@@ -58,9 +58,8 @@ def _records(lesson: Lesson) -> list[Edit]:
     """Code keeps the record in play of the recipes that are a person's, or that one has pinned."""
     if lesson.name != "skills" or not any(each.start.offers for each in lesson.episodes):
         return []
-    round = played_in(lesson)
-    theirs = (each for each in lesson.bank.skills if each.author != "evolver" or each.pinned)
-    return [record for skill in theirs if (record := record_of(skill, round))]
+    own = [each.id for each in lesson.bank.skills if each.author == "evolver" and not each.pinned]
+    return records(lesson, played_in(lesson), own)
 
 
 def _kinds(lesson: Lesson) -> list[Kind]:

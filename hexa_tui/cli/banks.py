@@ -20,7 +20,6 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print a bank's skills and mistakes, best first."""
-    from engine.agents.builtin.evidence import Evidence
     from engine.runs.folder import Run, open_bank
     from hexa_tui.render.banks import bank_view
     from skills.retrieval import Policy, ranked
@@ -30,12 +29,7 @@ def show(
         out.print(bank_view(opened))
         return
     skills = [
-        each.model_dump(mode="json")
-        | {
-            "score": each.score,
-            "played": Evidence.read(each.recipe).in_play if each.recipe else None,
-        }
-        for each in ranked(opened.skills, Policy())
+        s.model_dump(mode="json") | {"score": s.score} for s in ranked(opened.skills, Policy())
     ]
     mistakes = [each.model_dump(mode="json") for each in ranked(opened.mistakes, Policy())]
     cost = {"cost_usd": opened.transfer.cost_usd} if opened.transfer else {}

@@ -27,10 +27,7 @@ def merit(entry: Entry) -> str:
 
 def record_in_play(entry: Entry) -> tuple[int, int] | None:
     """Wins and tries, for a recipe whose words the Evolver does not keep up to date."""
-    if not isinstance(entry, Skill) or (entry.author == "evolver" and not entry.pinned):
-        return None
-    won, tried = Evidence.read(entry.recipe or {}).in_play
-    return (won, tried) if tried else None
+    return Evidence.of(entry).in_play if isinstance(entry, Skill) and entry.played else None
 
 
 def facts(entry: Entry) -> str:

@@ -21,9 +21,9 @@ def test_a_bank_stops_growing_and_its_figures_stay_exact(tmp_path):
         rewards += cited.values()
         chain = {"op": "replace", "targets": (bank.skills[1].id,)} if round else {"op": "add"}
         edits = [
-            Edit(op="add", content=words | {"title": "Same"}, episodes=cited),
-            Edit(op="add", kind="mistake", content={"description": "D"}, episodes=cited),
-            Edit(**chain, content=words | {"title": f"No. {round}"}, episodes=cited),
+            Edit(op="add", content=words | {"title": "Same"}, episodes=[*cited]),
+            Edit(op="add", kind="mistake", content={"description": "D"}, episodes=[*cited]),
+            Edit(**chain, content=words | {"title": f"No. {round}"}, episodes=[*cited]),
         ]
         bank = revise(bank, edits, "evolver", Policy(), cited).bank
         bank = bank.having_seen("level", range(3 * round, 3 * round + 3))
@@ -37,7 +37,7 @@ def test_a_bank_stops_growing_and_its_figures_stay_exact(tmp_path):
 
 def test_an_episode_of_a_large_round_counts_once():
     rewards = {f"level-{seed}": 1.0 for seed in range(100)}
-    add = Edit(op="add", content={"title": "T", "principle": "P"}, episodes=rewards)
+    add = Edit(op="add", content={"title": "T", "principle": "P"}, episodes=[*rewards])
     [skill] = revise(Bank(), [add, add], "evolver", Policy(), rewards).bank.skills
     assert (skill.source_count, len(skill.sources)) == (100, 60)
 

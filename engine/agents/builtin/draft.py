@@ -40,7 +40,7 @@ class Draft:
             if not (skill.pinned or skill.muted)
             if (recipe := recipe_in(skill.recipe))
             if recipe.anchor in self.names and recipe.mirror in {"", *self.names}
-            if (evidence := Evidence.read(skill.recipe or {})).shots
+            if (evidence := Evidence.of(skill)).shots
             if all(map(self._is_of_such_a_scene, evidence.shots))
         }
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from engine.tools.recipe import EVIDENCE, Recipe
 from engine.values import Data, Value
 from levels.shapes import Point
+from skills.entries import Skill
 
 
 class Shot(Value):
@@ -52,6 +53,13 @@ class Evidence(Value):
         except ValidationError:
             return cls()
 
+    @classmethod
+    def of(cls, skill: Skill) -> Self:
+        return cls.read(skill.recipe or {}).after(*(skill.played or (0, 0)))
+
+    def after(self, won: int, tried: int) -> Self:
+        return self.model_copy(update={"won": self.won + won, "tried": self.tried + tried})
+
     @property
     def in_rehearsal(self) -> tuple[int, int]:
         """Won, and tried."""
@@ -72,6 +80,12 @@ class Evidence(Value):
     def priority(self) -> float:
         """The Actor tries the highest first."""
         return self.rehearsed.adds if self.rehearsed else self.promise
+
+
+def recipe_with_record(skill: Skill) -> Data:
+    """As the Actor is offered it, so that its record in play sets its turn."""
+    notes = Evidence.of(skill).model_dump(mode="json", exclude_none=True)
+    return (skill.recipe or {}) | ({EVIDENCE: notes} if skill.played else {})
 
 
 def recipe_in(recipe: Data | None) -> Recipe | None:

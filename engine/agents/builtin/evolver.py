@@ -6,7 +6,7 @@ from engine.agents.builtin.draft import Draft
 from engine.agents.builtin.evidence import Evidence
 from engine.agents.builtin.frames import Frame, best_frame
 from engine.agents.builtin.mistakes import NEAR, mistake_edits
-from engine.agents.builtin.records import FAIR_TRIAL, Played, played_in, record_of
+from engine.agents.builtin.records import FAIR_TRIAL, Played, played_in, records
 from engine.agents.builtin.rehearsing import rehearse
 from engine.agents.builtin.tries import tries_in
 from engine.agents.builtin.view import View, apart
@@ -42,11 +42,10 @@ async def builtin_evolver(lesson: Lesson) -> list[Edit]:
     wins = [(played, played.shot(played.winner)) for played in round if played.winner]
     earlier = [shot for _, each in draft.own.values() if not each.partial for shot in each.shots]
     frame = best_frame([*earlier, *(shot for _, shot in wins)], frame, view)
+    for record in records(lesson, round, draft.own):
+        draft.make(record)
     for skill in lesson.bank.skills:
-        if skill.id not in draft.own:
-            if record := record_of(skill, round):
-                draft.make(record)
-        elif not lesson.rehearsal:
+        if skill.id in draft.own and not lesson.rehearsal:
             _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
     if lesson.rehearsal:
         await rehearse(draft, lesson.rehearsal, frame)

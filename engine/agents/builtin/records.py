@@ -1,6 +1,6 @@
 """How recipes fared in a round, and the record of those that an Evolver may not rewrite."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +11,11 @@ from engine.agents.builtin.view import View
 from engine.agents.lesson import Lesson
 from engine.models.chat import ToolCall
 from engine.runs.episode import Episode
-from engine.tools.recipe import EVIDENCE
 from engine.tools.task import LOOK
+from engine.values import Data
 from levels.placement import Placement
 from skills.edits import Edit
-from skills.entries import Skill
+from skills.entries import plain_fields
 
 FAIR_TRIAL = 2
 """Tries before a recipe that has won somewhere can lose its place."""
@@ -36,6 +36,11 @@ class Played:
         places = {offer.skill: offered(offer, self.view) for offer in self.episode.start.offers}
         return {id: at for id, at in places.items() if at and at in done}
 
+    def has_tried(self, id: str, recipe: Data) -> bool:
+        """A person may have changed the skill's recipe since this episode."""
+        given = (offer.recipe for offer in self.episode.start.offers if offer.skill == id)
+        return id in self.skills_tried and plain_fields(next(given)) == plain_fields(recipe)
+
     def shot(self, placement: Placement) -> Shot:
         positions = dict(self.view.positions)
         return Shot(episode=self.episode.id, placement=placement, positions=positions)
@@ -48,18 +53,25 @@ def played_in(lesson: Lesson) -> list[Played]:
     ]
 
 
-def record_of(skill: Skill, round: Sequence[Played]) -> Edit | None:
-    """The edit that adds the round's tries and wins to a skill, and leaves its words alone."""
-    tried = [each for each in round if skill.id in each.skills_tried]
-    if not (tried and skill.recipe):
-        return None
-    won = [each.episode.id for each in tried if each.skills_tried[skill.id] == each.winner]
-    lost = [each.episode.id for each in tried if not each.winner]
-    old = Evidence.read(skill.recipe)
-    new = old.model_copy(update={"tried": old.tried + len(tried), "won": old.won + len(won)})
+def records(lesson: Lesson, round: Sequence[Played], own: Collection[str]) -> list[Edit]:
+    """Edits that add the round's tries and wins to every skill but those of `own`."""
+    # A bank that is being built afresh is shown without its pins, though they stay.
+    offers = (offer for each in round for offer in each.episode.start.offers if offer.pinned)
+    known = {offer.skill: (offer.recipe, Evidence.read(offer.recipe)) for offer in offers}
+    known |= {s.id: (s.recipe, Evidence.of(s)) for s in lesson.bank.skills if s.recipe}
+    return [
+        _record(id, recipe, evidence, tried)
+        for id, (recipe, evidence) in known.items()
+        if id not in own and (tried := [each for each in round if each.has_tried(id, recipe)])
+    ]
+
+
+def _record(id: str, recipe: Data, evidence: Evidence, tried: Sequence[Played]) -> Edit:
+    won = [each.episode.id for each in tried if each.skills_tried[id] == each.winner]
+    cited = (*won, *(each.episode.id for each in tried if not each.winner))
+    now = evidence.after(len(won), len(tried))
     # One of the Evolver's own would now lose its place. This one stays, so its score must tell.
-    is_failing = new.tried >= FAIR_TRIAL and new.promise < Evidence().promise
-    missed = [each.episode.id for each in tried if each.episode.id not in (*won, *lost)]
-    notes = new.model_dump(mode="json", exclude_none=True)
-    content = {"recipe": skill.recipe | {EVIDENCE: notes}, "failed": missed if is_failing else []}
-    return Edit(op="record", targets=(skill.id,), content=content, episodes=(*won, *lost))
+    is_failing = now.tried >= FAIR_TRIAL and now.promise < Evidence().promise
+    failed = [each.episode.id for each in tried if is_failing and each.episode.id not in cited]
+    told = {"recipe": plain_fields(recipe), "won": len(won), "tried": len(tried), "failed": failed}
+    return Edit(op="record", targets=(id,), content=told, episodes=cited)

@@ -8,18 +8,7 @@ from engine.drawing.files import save_image
 from engine.errors import InputError
 from tests.support.command import PROGRAM, hexa_lab
 
-SIMULATE = [
-    "simulate",
-    "down_to_earth",
-    "--seed",
-    "1",
-    "--x",
-    "4.4",
-    "--y",
-    "4.4",
-    "--radius",
-    "0.2",
-]
+SIMULATE = ["simulate", "down_to_earth", "--seed", "1", "--at", "4.4", "4.4", "0.2"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ from random import Random
 
 import pytest
 
-from engine.agents.builtin.evidence import Evidence
 from engine.errors import InputError
 from engine.runs.curating import Curator
 from engine.runs.folder import Run
@@ -91,19 +90,21 @@ def test_a_persons_recipe_gets_its_record_in_play(claude, tmp_path, pinned, more
     calls = [turn.reply.text for each in run.state.episodes.values() for turn in each.turns]
     tries = sum(text.startswith("Trying skill p1") for text in calls)
     was, skill = run.bank(0).entries["p1"], run.bank().entries["p1"]
-    assert Evidence.read(skill.recipe).in_play == (0, tries) and tries > 1
-    assert skill.score < 0.3 and skill.recipe_fields == IDLE
+    assert skill.played == (0, tries) and tries > 1
+    assert skill.score < 0.3 and skill.recipe == IDLE
     assert (skill.text, skill.author, skill.written) == (was.text, "person", was.written)
     assert f"won 0 of {tries} tries in play" in hexa_lab("bank", "show", run.path).out
     shown = hexa_lab("bank", "show", run.path, "--json").json["skills"]
     assert next(each["played"] for each in shown if each["id"] == "p1") == [0, tries]
 
 
-def test_a_record_never_brings_back_a_recipe_that_has_been_changed():
+def test_a_record_is_not_given_to_a_recipe_that_has_been_changed():
     bank = Bank(skills=[Skill(id="p1", title="T", principle="P", recipe=IDLE | {"dx": 1})])
-    record = Edit(op="record", targets=("p1",), content={"recipe": IDLE})
+    record = Edit(
+        op="record", targets=("p1",), content={"recipe": IDLE, "won": 1, "tried": 1, "failed": []}
+    )
     revision = revise(bank, [record], "evolver", Settings.of({"level": "catapult"}))
-    assert revision.bank.skills == bank.skills and "no longer" in revision.rejected[0]
+    assert revision.bank.skills == bank.skills
 
 
 def test_show_gives_the_cost_of_a_transfer(tmp_path):
