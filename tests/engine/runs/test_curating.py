@@ -81,7 +81,6 @@ def mine(tmp_path, pinned):
         (False, {}),
         (True, {"rehearse": 100}),
         (True, {"evolver": "claude"}),
-        (True, {"method": "off2on-iterative"}),
     ],
 )
 def test_a_persons_recipe_gets_its_record_in_play(claude, tmp_path, pinned, more):

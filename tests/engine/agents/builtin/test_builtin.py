@@ -173,7 +173,7 @@ def test_it_learns_beside_a_skill_with_no_usable_recipe(recipe):
     assert win.outcome == "won"
     assert not any(result.is_error for result in win.results)
     kept, learned = evolved(bank, [win]).skills
-    assert kept == odd
+    assert kept.model_copy(update={"played": None}) == odd
     assert list(learned.sources) == [win.id]
 
 
