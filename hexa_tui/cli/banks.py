@@ -32,7 +32,8 @@ def show(
         s.model_dump(mode="json") | {"score": s.score} for s in ranked(opened.skills, Policy())
     ]
     mistakes = [each.model_dump(mode="json") for each in ranked(opened.mistakes, Policy())]
-    print_json(opened.model_dump(mode="json") | {"skills": skills, "mistakes": mistakes})
+    cost = {"cost_usd": opened.transfer.cost_usd} if opened.transfer else {}
+    print_json(cost | opened.model_dump(mode="json") | {"skills": skills, "mistakes": mistakes})
 
 
 @app.command()

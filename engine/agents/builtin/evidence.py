@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from engine.tools.recipe import EVIDENCE, Recipe
 from engine.values import Data, Value
 from levels.shapes import Point
+from skills.entries import Skill
 
 
 class Shot(Value):
@@ -42,7 +43,7 @@ class Evidence(Value):
     """It came from a near miss, and has yet to win."""
     tried: int = Field(default=0, ge=0)
     won: int = Field(default=0, ge=0)
-    """Both count later scenes only, or else those of its rehearsal."""
+    """Both count the scenes of its rehearsal, if it had one, and later scenes."""
     rehearsed: Rehearsed | None = None
 
     @classmethod
@@ -51,6 +52,24 @@ class Evidence(Value):
             return cls.model_validate(recipe.get(EVIDENCE, {}))
         except ValidationError:
             return cls()
+
+    @classmethod
+    def of(cls, skill: Skill) -> Self:
+        return cls.read(skill.recipe or {}).after(*(skill.played or (0, 0)))
+
+    def after(self, won: int, tried: int) -> Self:
+        return self.model_copy(update={"won": self.won + won, "tried": self.tried + tried})
+
+    @property
+    def in_rehearsal(self) -> tuple[int, int]:
+        """Won, and tried."""
+        won, lost = (self.rehearsed.won, self.rehearsed.lost) if self.rehearsed else ((), ())
+        return len(won), len(won) + len(lost)
+
+    @property
+    def in_play(self) -> tuple[int, int]:
+        won, tried = self.in_rehearsal
+        return max(self.won - won, 0), max(self.tried - tried, 0)
 
     @property
     def promise(self) -> float:
@@ -61,6 +80,12 @@ class Evidence(Value):
     def priority(self) -> float:
         """The Actor tries the highest first."""
         return self.rehearsed.adds if self.rehearsed else self.promise
+
+
+def recipe_with_record(skill: Skill) -> Data:
+    """As the Actor is offered it, so that its record in play sets its turn."""
+    notes = Evidence.of(skill).model_dump(mode="json", exclude_none=True)
+    return (skill.recipe or {}) | ({EVIDENCE: notes} if skill.played else {})
 
 
 def recipe_in(recipe: Data | None) -> Recipe | None:
