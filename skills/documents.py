@@ -12,8 +12,8 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
-from formats.toml import FormatError, parse_toml
 from skills.errors import BankError
+from skills.toml import FormatError, parse_toml
 
 MAX_BYTES = 16_000_000
 Model = TypeVar("Model", bound=BaseModel)

@@ -36,7 +36,7 @@ def small(monkeypatch, claude):
 
     def shrunk(given):
         whole = of(given)
-        most = 5 if whole.bank else 2  # An ablation refuses too few for any verdict.
+        most = 9 if whole.bank else 2  # An ablation refuses too few for any verdict.
         fewer = {name: getattr(whole, name)[:most] for name in ("seeds", "test_seeds")}
         fewer["warmup"] = whole.warmup[:1]
         turns = 2 if whole.language_models else 3

@@ -122,7 +122,9 @@ def test_every_version_of_a_bank_opens(run, latest):
     assert [(v["version"], v["curated"]) for v in versions] == [
         (n, False) for n in range(latest + 1)
     ]
-    assert versions[-1] == answer_to("bank", "show", run) and not versions[0]["skills"]
+    assert (
+        versions[-1] == answer_to("bank", "show", run) | {"marks": {}} and not versions[0]["skills"]
+    )
     assert ("the gate passed" in hexa_lab("bank", "log", run).out) == (run == "gated")
 
 

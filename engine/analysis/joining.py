@@ -17,6 +17,8 @@ def join_pieces(runs: Sequence[Source]) -> list[Source]:
     for run in runs:
         if run.settings and run.only_seed is not None:
             same = run.settings | {"seeds": "", "bank": run.bank, "curated": run.curated}
+            if not run.agent:  # A server that is started for each episode cannot know its client.
+                same["agent_digest"] = ""
             alike[method_key(same | {"max_cost": 0, "max_tokens": 0, "jobs": 0})].append(run)
     replaced: dict[int, Source | None] = {}
     for group in alike.values():

@@ -171,7 +171,9 @@ def from_run(path: Path) -> Source:
         learning_curve=learning_curve(results),
         solved_within=solved_within(results, settings.turns),
         created=run.header.created.isoformat(),
-        transferred_from=first_bank.seen if first_bank.author == "transfer" else {},
+        transferred_from={level: tuple(seeds) for level, seeds in first_bank.seen.items()}
+        if first_bank.author == "transfer"
+        else {},
         transfer=first_bank.transfer,
         marks=first_bank.marks,
         is_exact=settings.model == BUILTIN and not settings.language_models,

@@ -60,6 +60,7 @@ class Run:
         self.listeners: list[Callable[[Event], None]] = []
         self.is_writer = False
         self._log = EventLog(path / LOG_FILE)
+        self._saved: Bank | None = None
         self._load_bank = lru_cache(maxsize=16)(load_bank)
         self.catch_up()
 
@@ -123,7 +124,10 @@ class Run:
         latest = self.state.bank_version
         if version is not None and not 0 <= version <= latest:
             raise InputError(f"{self.path} has bank versions 0 to {latest}, and no {version}.")
-        return self._load_bank(_bank_file(self.path, latest if version is None else version))
+        version = latest if version is None else version
+        if self._saved and self._saved.version == version:
+            return self._saved
+        return self._load_bank(_bank_file(self.path, version))
 
     def catch_up(self) -> None:
         """Fold in whatever the writer has added."""
@@ -182,7 +186,9 @@ class Run:
     def save(self, bank: Bank, round: int | None = None) -> None:
         """Make this the latest bank. The file comes first, so the log never names a missing one."""
         assert self.is_writer and bank.version == self.state.bank_version + 1
-        save_bank(marked(bank, self.settings), _bank_file(self.path, bank.version))
+        bank = marked(bank, self.settings)
+        save_bank(bank, _bank_file(self.path, bank.version))
+        self._saved = bank
         self.record(
             BankSaved(version=bank.version, author=bank.author, changes=bank.changes, round=round)
         )

@@ -15,7 +15,7 @@ from skills.bank import Bank
 
 async def judge_bank(run: Run, round: int, new: Bank, crew: Crew, steering: Steering) -> GateJudged:
     settings, old = run.settings, run.bank()
-    first = max([GATE_SEEDS - 1, *old.seen.get(settings.level, ())]) + 1
+    first = max([GATE_SEEDS - 1, (old.seen.get(settings.level) or [0])[-1]]) + 1
     trial = Round(round, "gate", tuple(range(first, first + settings.gate_size)))
 
     async def play(seed: int, side: str, bank: Bank) -> Episode:

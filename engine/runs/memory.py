@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+from engine.agents.builtin.evidence import recipe_with_record
 from engine.agents.prompts import entry_text, prompt, rehearsal_text
 from engine.agents.similarity import Neighbours
 from engine.agents.transcripts import Detail, transcript
@@ -55,7 +56,12 @@ def from_bank(settings: Settings, bank: Bank, task: Task) -> Memory:
         text="\n\n".join(prompt(f"memory_{k}s", entries=text) for k, text in lists.items() if text),
         retrieved=tuple(entry.id for entry in entries),
         offers=tuple(
-            Offer(skill=id, recipe=skill.recipe or {}, action=here(id).action, pinned=skill.pinned)
+            Offer(
+                skill=id,
+                recipe=recipe_with_record(skill),
+                action=here(id).action,
+                pinned=skill.pinned,
+            )
             for id in (entry.id for entry in entries)
             if (skill := skills.get(id))
         ),

@@ -78,7 +78,8 @@ def _cost(plan: Plan, standing: Standing) -> str:
     spent, most = standing.spent, sum(run.episodes for run in paid)
     text = (
         f"Cost: at most {dollars(_ceiling(plan, standing))} more (the cap of ${plan.max_cost:g}, "
-        f"less {dollars(spent.cost_usd, spent.estimated_tokens)} spent), for up to {count(most, 'paid episode')}. That is "
+        f"less {dollars(spent.cost_usd, spent.estimated_tokens)} spent), "
+        f"for up to {count(most, 'paid episode')}. That is "
         "no estimate: the sweep pauses at the cap, finished or not, and --max-cost raises it."
     )
     if plan.max_tokens is not None:

@@ -5,7 +5,6 @@ from collections.abc import Container, Sequence
 from itertools import chain, count, islice
 from pathlib import Path
 
-from formats.toml import FormatError, check_format
 from skills.bank import MAX_ENTRIES, Bank
 from skills.documents import read_json, validated
 from skills.entries import KINDS, Entry, Origin
@@ -23,6 +22,7 @@ from skills.hexa_json.layout import (
     plain_level,
 )
 from skills.hexa_json.writing import as_listed
+from skills.toml import FormatError, check_format
 from skills.twins import all_sources
 
 _LISTS = (*GENERAL.values(), *BY_LEVEL.values())

@@ -81,6 +81,7 @@ def mine(tmp_path, pinned):
         (False, {}),
         (True, {"rehearse": 100}),
         (True, {"evolver": "claude"}),
+        (True, {"method": "off2on-iterative"}),
     ],
 )
 def test_a_persons_recipe_gets_its_record_in_play(claude, tmp_path, pinned, more):
@@ -90,6 +91,7 @@ def test_a_persons_recipe_gets_its_record_in_play(claude, tmp_path, pinned, more
     tries = sum(text.startswith("Trying skill p1") for text in calls)
     was, skill = run.bank(0).entries["p1"], run.bank().entries["p1"]
     assert skill.played == (0, tries) and tries > 1
+    assert any(text.startswith("Trying skill p1, which has won 0 of") for text in calls)
     assert skill.score < 0.3 and skill.recipe == IDLE
     assert (skill.text, skill.author, skill.written) == (was.text, "person", was.written)
     assert f"won 0 of {tries} tries in play" in hexa_lab("bank", "show", run.path).out

@@ -167,10 +167,10 @@ async def test_stopping_ollama_pauses_a_run_and_it_resumes(ollama, tmp_path):
     assert run.state.episodes["down_to_earth-6"].turns[0].call  # A native call.
 
 
-def test_a_window_that_is_too_small_is_an_error_and_no_loss(ollama, tmp_path):
+def test_a_window_that_is_too_small_is_an_error_that_counts(ollama, tmp_path):
     settings = {"model": f"ollama:{ollama.plain}", "method": "react", "seeds": "6", "window": 256}
     summary = summarise(played(tmp_path / "run", **settings))
-    assert (summary.finished, summary.episodes, summary.errors) == (True, 0, 1)
+    assert (summary.finished, summary.episodes, summary.errors) == (True, 1, 1)
 
 
 def test_an_unpriced_evolver_does_not_make_a_resume_forget_the_actors_cost(claude, tmp_path):

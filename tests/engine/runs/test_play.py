@@ -63,7 +63,7 @@ def test_a_refusal_or_a_full_context_is_an_error_until_retried(episode_of, claud
     assert (episode.outcome, episode.reward) == ("error", None)
     claude.script = lambda body: answer(call("finish", **WORKED_EXAMPLE))
     before = summarise(resumed(tmp_path / "run"))
-    assert (before.episodes, before.errors, before.solve_rate) == (0, 1, None)
+    assert (before.episodes, before.errors, before.solve_rate) == (1, 1, 0)
     after = summarise(resumed(tmp_path / "run", retry_errors=True))
     assert (after.episodes, after.solved, after.errors, after.finished) == (1, 1, 0, True)
     assert after.cost_usd > before.cost_usd

@@ -1,1 +1,0 @@
-"""Reading what people write, for both levels and banks."""
