@@ -11,8 +11,8 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from engine.analysis.summary import Summary, summarise
-from engine.runs.launch import carry_on, create_run
-from engine.runs.settings import Settings
+from engine.core.settings import Settings
+from engine.launch.start import create_run, run_to_end
 from levels.catalog import LEVELS
 
 METHODS = ("hexa", "react", "random")
@@ -21,7 +21,7 @@ METHODS = ("hexa", "react", "random")
 def play(settings: Settings) -> Summary:
     with TemporaryDirectory() as folder:
         run = asyncio.run(create_run(settings, Path(folder)))
-        asyncio.run(carry_on(run))
+        asyncio.run(run_to_end(run))
         return summarise(run)
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from engine.analysis.summary import summarise
+from engine.launch.experiments import configure
+from engine.launch.start import create_run, run_to_end
 from engine.physics.rollout import judge
-from engine.runs.launch import carry_on, create_run
-from engine.runs.settings import Settings
 from levels.catalog import LEVELS, find_level
 from levels.files import plain_name
 from levels.placement import Placement, why_illegal
@@ -34,8 +34,8 @@ def certified(path: Path, on_box2d: bool = False) -> tuple[int, int, int]:
 
 async def agents_result(path: Path) -> str:
     with TemporaryDirectory() as folder:
-        run = await create_run(Settings.of({"level": str(path)}), Path(folder, "run"))
-        await carry_on(run)
+        run = await create_run(configure({"level": str(path)}), Path(folder, "run"))
+        await run_to_end(run)
         summary = summarise(run)
     return f"{summary.solved} of {summary.episodes} | {summary.mean_turns:.1f} |"
 

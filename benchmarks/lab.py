@@ -15,8 +15,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from engine.runs.launch import carry_on, create_run
-from engine.runs.settings import Settings
+from engine.launch.experiments import configure
+from engine.launch.start import create_run, run_to_end
 from tests.support.command import PROGRAM
 from tests.support.terminal import Terminal
 
@@ -73,7 +73,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 async def long_run(path: Path) -> None:
-    await carry_on(await create_run(Settings.of({"level": "catapult", "seeds": "6-1000"}), path))
+    await run_to_end(await create_run(configure({"level": "catapult", "seeds": "6-1000"}), path))
 
 
 def show(name: str, ours: float, peer: str, theirs: float) -> None:

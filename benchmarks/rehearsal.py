@@ -16,12 +16,13 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from engine.agents.builtin.repertoire import improve
-from engine.agents.builtin.view import View
-from engine.rehearsal.stage import Record, Rehearsal
-from engine.runs.settings import Settings
-from engine.runs.tasks import puzzle_for
+from engine.bridges.python_actor import View
+from engine.core.settings import Settings
+from engine.tasks.puzzles.builtin.repertoire import improve
+from engine.tasks.puzzles.puzzle_set import puzzle_for
+from engine.tasks.puzzles.rehearsal import Rehearsal
 from levels.catalog import LEVELS
+from skills.entries import Record
 
 
 def play(level: str, rng: int, options: list[str], folder: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""hexa-lab from Python: scenes, rollouts, branches, pictures and experiments."""
+"""hexa-lab from Python: tasks, experiments, and the puzzles' scenes and rollouts."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from engine.analysis.summary import Summary, summarise
-from engine.bridges.own_actor import OwnActor, View, crew_with
-from engine.drawing.rollouts import save
-from engine.errors import InputError, LastingFault
-from engine.models.catalog import BUILTIN
-from engine.models.chat import ToolCall
+from engine.bridges.python_actor import OwnActor, View, actor_name, executor_with
+from engine.core.chat import ToolCall
+from engine.core.digests import code_digest
+from engine.core.errors import InputError, LastingFault
+from engine.core.settings import BUILTIN, EXTERNAL, ON_RESUME
+from engine.core.task import Outcome, Task, tool
+from engine.core.task_set import TaskSet
+from engine.core.tools import BadCall, ToolResult
+from engine.launch.experiments import configure
+from engine.launch.start import connected, create_run, run_to_end
 from engine.physics.branches import Comparison, Rollout, compare
 from engine.physics.interventions import Add, Move, Push, Remove
-from engine.physics.shift import shifted
-from engine.runs.folder import Run
-from engine.runs.identity import agent_digest, agent_name
-from engine.runs.jobs import local_crew
-from engine.runs.launch import carry_on, connected, create_run, fresh_folder, prepared
-from engine.runs.prospects import check_prospects
-from engine.runs.settings import EXTERNAL, Settings
+from engine.physics.settings import shifted
+from engine.store.run import Run
+from engine.tasks.catalog import tasks_of
 from levels.catalog import find_level
 from levels.errors import LevelError
 from levels.placement import Placement, why_illegal
@@ -27,10 +28,37 @@ from levels.scene import Scene
 from levels.shapes import Ball, Bar
 
 __all__ = [
-    "Add", "Ball", "Bar", "Comparison", "InputError", "LastingFault", "LevelError", "Move",
-    "Placement", "Push", "Remove", "Rollout", "Scene", "Summary", "ToolCall", "View",
-    "compare", "load_scene", "resume_experiment", "resume_experiment_async", "run_experiment",
-    "run_experiment_async", "save_gif", "save_png", "simulate", "why_illegal",
+    "Add",
+    "BadCall",
+    "Ball",
+    "Bar",
+    "Comparison",
+    "InputError",
+    "LastingFault",
+    "LevelError",
+    "Move",
+    "Outcome",
+    "Placement",
+    "Push",
+    "Remove",
+    "Rollout",
+    "Scene",
+    "Summary",
+    "Task",
+    "ToolCall",
+    "ToolResult",
+    "View",
+    "compare",
+    "load_scene",
+    "resume_experiment",
+    "resume_experiment_async",
+    "run_experiment",
+    "run_experiment_async",
+    "save_gif",
+    "save_png",
+    "simulate",
+    "tool",
+    "why_illegal",
 ]  # fmt: skip
 
 
@@ -49,69 +77,80 @@ def simulate(scene: Scene, at: tuple[float, float, float] | None, shift: str = "
 
 def save_gif(rollout: Rollout, path: str | Path) -> None:
     """It never overwrites a file."""
+    from engine.tasks.puzzles.drawing.rollouts import save
+
     save(rollout, Path(path), "gif")
 
 
 def save_png(rollout: Rollout, path: str | Path) -> None:
     """It never overwrites a file."""
+    from engine.tasks.puzzles.drawing.rollouts import save
+
     save(rollout, Path(path), "png")
 
 
 def run_experiment(
-    level: str | Path, actor: OwnActor | None = None, out: str | Path | None = None, **options: Any
+    level: str | Path | type[Task],
+    actor: OwnActor | None = None,
+    out: str | Path | None = None,
+    **options: Any,
 ) -> Summary:
     """Make a run and play it. The options are those of `hexa-lab run`, with _ for -."""
     return _blocking(run_experiment_async, level, actor, out, **options)
 
 
-def resume_experiment(run: str | Path, actor: OwnActor | None = None, **changes: Any) -> Summary:
-    """Go on from the last recorded turn. A run that had an Actor of your own needs it again."""
-    return _blocking(resume_experiment_async, run, actor, **changes)
+def resume_experiment(
+    run: str | Path, actor: OwnActor | None = None, task: type[Task] | None = None, **changes: Any
+) -> Summary:
+    """Go on from the last recorded turn. A run that had an Actor of your own needs it again,
+    and so does a task's class that cannot be imported."""
+    return _blocking(resume_experiment_async, run, actor, task, **changes)
 
 
 async def run_experiment_async(
-    level: str | Path, actor: OwnActor | None = None, out: str | Path | None = None, **options: Any
+    level: str | Path | type[Task],
+    actor: OwnActor | None = None,
+    out: str | Path | None = None,
+    **options: Any,
 ) -> Summary:
-    given, folder = {**options, "level": str(level)}, Path(out) if out else None
-    if actor is None:
-        return await _finish(await create_run(Settings.of(given), folder), None, {})
-    if "model" in options or not callable(actor):
-        raise InputError("Give either a model, or an Actor that can be called with a View.")
-    given["agent"] = given.get("agent") or agent_name(actor)[:80]
-    settings = Settings.of(given | {"model": EXTERNAL, "evolver": given.get("evolver") or BUILTIN})
-    if settings.rules.play in ("two_trials", "one_answer"):
-        raise InputError(f"{settings.method} needs a language model: choose another method.")
-    settings, bank = prepared(settings, outside=True)
-    check_prospects(settings, bank)
-    async with connected(settings):  # An Evolver that cannot be reached leaves no folder.
-        folder = folder or fresh_folder(f"{settings.level}-{settings.method}-{EXTERNAL}")
-        run = Run.create(folder, settings, bank, agent_digest(actor))
-    return await _finish(run, actor, {})
+    given = {**options, "level": level}
+    if actor is not None:
+        if "model" in options or not callable(actor):
+            raise InputError("Give either a model, or an Actor that can be called with a View.")
+        given["agent"] = given.get("agent") or actor_name(actor)[:80]
+        given |= {"model": EXTERNAL, "evolver": given.get("evolver") or BUILTIN}
+    experiment = configure(given)
+    if actor is not None and experiment.settings.rules.needs_words:
+        raise InputError(
+            f"{experiment.settings.method} needs a language model: choose another method."
+        )
+    code = "" if actor is None else code_digest(actor)
+    run = await create_run(experiment, Path(out) if out else None, actor is not None, code)
+    return await _finish(run, run.tasks, actor, {})
 
 
 async def resume_experiment_async(
-    run: str | Path, actor: OwnActor | None = None, **changes: Any
+    run: str | Path, actor: OwnActor | None = None, task: type[Task] | None = None, **changes: Any
 ) -> Summary:
     opened = Run(Path(run))
-    if fixed := sorted({*changes} - {*_MAY_CHANGE}):
-        raise InputError(f"A run keeps its {fixed[0]}: only {', '.join(_MAY_CHANGE)} can change.")
+    if fixed := sorted({*changes} - {*ON_RESUME}):
+        raise InputError(f"A run keeps its {fixed[0]}: only {', '.join(ON_RESUME)} can change.")
     if actor is None and opened.settings.model == EXTERNAL:
         raise InputError(f"{run} is played by an Actor of your own: give it again.")
     if actor is not None and opened.settings.model != EXTERNAL:
         raise InputError(f"{run} is played by {opened.settings.model}: leave out the Actor.")
-    return await _finish(opened, actor, changes)
+    return await _finish(opened, tasks_of(opened, task) if task else None, actor, changes)
 
 
-_MAY_CHANGE = ("max_cost", "max_tokens", "jobs", "window", "reply_tokens")
-
-
-async def _finish(run: Run, actor: OwnActor | None, changes: dict[str, Any]) -> Summary:
+async def _finish(
+    run: Run, tasks: TaskSet | None, actor: OwnActor | None, changes: dict[str, Any]
+) -> Summary:
     if actor is None:
-        await carry_on(run, changes)
+        await run_to_end(run, changes, tasks=tasks)
     else:
         async with connected(run.settings.changed(changes), run.state.spent) as caller:
-            crew = crew_with(actor, local_crew(caller))
-            await carry_on(run, changes, crew=crew, agent=agent_digest(actor))
+            executor = executor_with(actor, caller)
+            await run_to_end(run, changes, tasks=tasks, executor=executor, agent=code_digest(actor))
     if run.state.paused:
         raise LastingFault(f"{run.path} is paused, and can be resumed. {run.state.paused}")
     return summarise(run)

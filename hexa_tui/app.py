@@ -13,11 +13,11 @@ from textual.binding import Binding
 from textual.reactive import var
 from textual.screen import Screen
 
-from hexa_tui.render.picture import Glyphs
+from hexa_tui.puzzles.picture import Glyphs
 from hexa_tui.render.text import plain
-from hexa_tui.screens.dialogs import Confirm, Dialog
 from hexa_tui.screens.home import HomeScreen
 from hexa_tui.themes import DARK, LIGHT
+from hexa_tui.widgets.dialogs import Confirm, Dialog
 
 FirstScreen = Callable[[], Screen[None]]
 

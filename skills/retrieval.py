@@ -15,11 +15,19 @@ AnyEntry = TypeVar("AnyEntry", bound=Entry)
 class Policy(Record):
     """How much a bank holds and gives. The defaults are the paper's."""
 
-    max_skills: int = Field(default=10, ge=1, le=MAX_ENTRIES)
-    max_mistakes: int = Field(default=5, ge=0, le=MAX_ENTRIES)
-    top_skills: int = Field(default=6, ge=0, le=MAX_ENTRIES)
-    top_mistakes: int = Field(default=4, ge=0, le=MAX_ENTRIES)
-    reward: bool = True
+    max_skills: int = Field(
+        default=10, ge=1, le=MAX_ENTRIES, description="Skills that a bank holds."
+    )
+    max_mistakes: int = Field(
+        default=5, ge=0, le=MAX_ENTRIES, description="Mistakes that a bank holds."
+    )
+    top_skills: int = Field(
+        default=6, ge=0, le=MAX_ENTRIES, description="Skills that the Retriever gives."
+    )
+    top_mistakes: int = Field(
+        default=4, ge=0, le=MAX_ENTRIES, description="Mistakes that the Retriever gives."
+    )
+    reward: bool = Field(default=True, description="Show the Evolver rewards, and rank by them.")
     """Without rewards there are no scores, and newer is better."""
 
     def holds(self, kind: Kind) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.runs.settings import Settings
+from engine.core.settings import Settings
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.runs import citable, schema_of, script
 from tests.support.terminal import Terminal

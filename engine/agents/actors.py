@@ -1,48 +1,104 @@
-"""Actors: each is awaited for the next reply, and knows only what the episode holds."""
-
-from collections.abc import Awaitable, Callable
-from random import Random
+"""A language model as the Actor: an episode as its conversation, which only grows at its end."""
 
 from pydantic_core import from_json
 
 from engine.agents.answers import json_in
-from engine.agents.conversation import request_for
-from engine.models.chat import Reply, Request, ToolCall
-from engine.runs.episode import Episode
-from engine.runs.play import Actor
-from engine.tools.task import SUBMIT, TRY, Task
-
-Ask = Callable[[Request], Awaitable[Reply]]
+from engine.agents.prompts import prompt
+from engine.agents.transcripts import Detail, call_text, transcript
+from engine.core.agents import Actor, Ask
+from engine.core.chat import CallAnswer, Reply, Request, ToolCall, UserMessage
+from engine.core.episode import Episode, Turn
+from engine.core.events import Reflected
 
 
 def model_actor(ask: Ask) -> Actor:
     async def reply(episode: Episode) -> Reply:
         given = await ask(request_for(episode))
-        return _as_final_answer(given) if episode.start.answer_schema else given
+        return (
+            _as_final_answer(given, episode.start.answer_tool)
+            if episode.start.answer_schema
+            else given
+        )
 
     return reply
 
 
-def random_actor(task: Task, rng: int) -> Actor:
-    async def reply(episode: Episode) -> Reply:
-        action = task.random_action(dice(rng, episode))
-        return Reply(calls=(ToolCall(name=TRY, arguments=action),))
-
-    return reply
-
-
-def dice(rng: int, episode: Episode) -> Random:
-    """The randomness of the episode's next turn, the same whenever and wherever it is played."""
-    scene = episode.id.partition("/")[0]  # Both sides of the gate get the same luck.
-    return Random(f"{rng}/{scene}/{len(episode.turns)}")
-
-
-def _as_final_answer(reply: Reply) -> Reply:
+def _as_final_answer(reply: Reply, tool: str) -> Reply:
     """An Actor with no tools answers with the action itself."""
     if reply.stop != "done":
         return reply
     try:
-        call = ToolCall(name=SUBMIT, arguments=from_json(json_in(reply.text)))
+        call = ToolCall(name=tool, arguments=from_json(json_in(reply.text)))
     except ValueError:
         return reply.model_copy(update={"stop": "unparsed"})
     return reply.model_copy(update={"calls": (call,)})
+
+
+def request_for(episode: Episode, turn: int | None = None) -> Request:
+    """Exactly what a model is sent for a turn; by default, for the next one."""
+    start, turns = episode.start, episode.turns
+    if turn is None and episode.must_reflect:
+        question = UserMessage(text=_reflection_question(episode))
+        return Request(system=start.system, messages=(question,))
+    before = turns[: None if turn is None else turn - 1]
+    hints = turns[len(before)].hints if len(before) < len(turns) else len(episode.hints)
+    messages: list[UserMessage | Reply] = []
+    system, message, told = start.system, UserMessage(text=episode.opening), 0
+    if (reflection := episode.reflection) and len(before) >= reflection.turn:
+        message, before = UserMessage(text=reflection.prompt), before[reflection.turn :]
+        system = reflection.system or system
+    for earlier in before:
+        message, told = _with_hints(message, episode.hints[told : earlier.hints]), earlier.hints
+        if earlier.by_person and earlier.call:
+            # The user's own words: a model is never shown a call that it did not make.
+            taken = {"turn": earlier.number, "call": call_text(earlier.call)}
+            message = _adding(message, prompt("taken_turn", **taken, answer=earlier.answer))
+        else:
+            messages += [message, earlier.reply]
+            message = _answer_to(earlier)
+    messages.append(_with_hints(message, episode.hints[told:hints]))
+    return Request(
+        system=system,
+        messages=tuple(messages),
+        tools=start.tools,
+        answer_schema=start.answer_schema,
+    )
+
+
+def _with_hints(message: UserMessage, hints: list[str]) -> UserMessage:
+    return _adding(message, *(prompt("hint", text=hint) for hint in hints))
+
+
+def _adding(message: UserMessage, *words: str) -> UserMessage:
+    return message.model_copy(update={"text": "\n\n".join(filter(None, [message.text, *words]))})
+
+
+def _answer_to(turn: Turn) -> UserMessage:
+    if not turn.reply.calls:
+        return UserMessage(text=turn.answer)
+    first, *others = turn.reply.calls
+    failed = turn.result is not None and turn.result.is_error
+    skipped = "Not run: a turn runs one tool."
+    return UserMessage(
+        answers=(
+            CallAnswer(call=first, text=turn.answer, is_error=failed),
+            *(CallAnswer(call=call, text=skipped, is_error=True) for call in others),
+        )
+    )
+
+
+def reflection_on(episode: Episode, reply: Reply, rules: str) -> Reflected:
+    recalled = prompt("second_trial", reflection=reply.text)
+    turns = episode.start.second_turns
+    return Reflected(
+        system=prompt("actor", task=rules, turns=turns) if turns else "",
+        episode=episode.id,
+        turn=len(episode.turns),
+        question=_reflection_question(episode),
+        reply=reply,
+        prompt=f"{recalled}\n\n{episode.opening}",
+    )
+
+
+def _reflection_question(episode: Episode) -> str:
+    return prompt("reflect", episode=transcript(episode, Detail.BRIEF, with_reward=False))

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from engine.agents.lesson import NoUsableAnswer
-from engine.models.chat import Reply
-from engine.tools.tool import problems_in
-from engine.values import Data
+from engine.core.agents import NoUsableAnswer
+from engine.core.chat import Reply
+from engine.core.tools import problems_in
+from engine.core.values import Data
 from skills.bank import Bank
 from skills.edits import Edit
 from skills.entries import KINDS, Kind

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
-from engine.models.chat import ToolCall
-from engine.runs.episode import Episode, Turn
-from engine.tools.task import LOOK
+from engine.core.chat import ToolCall
+from engine.core.episode import Episode, Turn
 
 _FIRST_TURNS, _LAST_TURNS = 2, 4
-_REMARK = 200
+_REMARK, _RESULT = 200, 400
 
 
 class Detail(IntEnum):
@@ -35,6 +34,9 @@ def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
     heading = f"## {episode.id}: {episode.verdict} at turn {len(episode.turns)}"
     if with_reward:
         heading += f", reward {episode.reward}"
+        heading += "" if episode.score is None else f", score {episode.score:.2f}"
+    if seen := episode.observation:
+        heading += f"\nAt the start: {seen if detail > Detail.ENDS else _clipped(seen)}"
     turns = turns_text(episode, detail)
     left_out = len(turns) - _FIRST_TURNS - _LAST_TURNS
     if detail is Detail.ENDS and left_out > 1:
@@ -61,9 +63,13 @@ def _turn_text(turn: Turn, detail: Detail) -> str:
     call = call_text(turn.call) if turn.call else "no call"
     remark, result = turn.reply.text.strip(), turn.result.text
     if detail < Detail.FULL:
-        # Placements mean little without the scene, so that goes last.
-        is_scene = call == f"{LOOK}()" and detail > Detail.ENDS
-        call, result = call[:_REMARK], result if is_scene else turn.result.summary
+        # Actions mean little without what a first look showed, so that goes last.
+        is_scene = call.endswith("()") and "objects" in turn.result.data and detail > Detail.ENDS
+        call, result = call[:_REMARK], result if is_scene else _clipped(turn.result.summary)
         remark = remark[:_REMARK] if detail is Detail.BRIEF else ""
     said = "A person: " if turn.by_person else f"Actor: {remark}\n   " if remark else ""
     return f"{turn.number}. {said}{call} -> {result}"
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _RESULT else f"{text[:_RESULT]}…"

@@ -9,7 +9,7 @@ from engine.analysis.methods import MethodScore
 from engine.analysis.repeats import Repeats
 from engine.analysis.sources import Source
 from engine.analysis.summary import path_text
-from engine.errors import InputError
+from engine.core.errors import InputError
 
 _MOST_NAMED = 8
 _NAMING = ("method", "agent")

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from engine.analysis.paired import FEWEST_SHARED, Paired, corrected
-from engine.analysis.significance import ALPHA
 from engine.analysis.sources import PARTS, Part, Source
-from engine.values import Data, Value
+from engine.analysis.statistics import ALPHA
+from engine.core.values import Data, Value
 
 Differences = dict[str, tuple[Any, Any]]
 
@@ -39,13 +39,13 @@ class Contrast(Value):
         return min(self.p_holm, self.turns_p_holm) < ALPHA
 
 
-class Comparison(Contrast):
+class RunComparison(Contrast):
     shared: int
     only_a: int
     only_b: int
 
 
-def compare_runs(runs: Sequence[tuple[Source, Source]]) -> list[Comparison]:
+def compare_runs(runs: Sequence[tuple[Source, Source]]) -> list[RunComparison]:
     """In the order given; then the same for their test seeds."""
     found = []
     for parts, (a, b) in product(product(PARTS, PARTS), runs):
@@ -61,7 +61,7 @@ def compare_runs(runs: Sequence[tuple[Source, Source]]) -> list[Comparison]:
         for p in both
     )
     return [
-        Comparison(
+        RunComparison(
             a=a.run,
             b=b.run,
             level=a.level,

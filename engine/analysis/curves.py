@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from statistics import fmean
 
+from engine.analysis.paired import charged
 from engine.analysis.result_files import Played
 from engine.analysis.summary import Result
-from engine.analysis.turns import charged
-from engine.values import Value
+from engine.core.values import Value
 
 WINDOW = 10
 Curve = tuple[float, ...]

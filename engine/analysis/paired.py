@@ -1,14 +1,46 @@
-"""Two sets of results, scene by scene, in wins and in turns. For reports and for ablations."""
+"""Turns as a result, and two sets of results scene by scene. A loss counts as the whole budget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, variance
-from typing import Self
+from math import sqrt
+from statistics import fmean, stdev, variance
+from typing import Protocol, Self
 
-from engine.analysis.intervals import paired_interval
-from engine.analysis.significance import Estimate, holm_of_both, mcnemar, sign_flip
-from engine.analysis.turns import Ended, charged
+from engine.analysis.statistics import (
+    Estimate,
+    Z,
+    holm_of_both,
+    mcnemar,
+    paired_interval,
+    sign_flip,
+)
+
+
+class Ended(Protocol):
+    @property
+    def seed(self) -> int: ...
+    @property
+    def variant(self) -> int: ...
+    @property
+    def solved(self) -> bool: ...
+    @property
+    def turns(self) -> int: ...
+
+
+def charged(results: Iterable[Ended], budget: int) -> list[int]:
+    """Giving up early, or failing early, saves nothing."""
+    return [result.turns if result.solved else budget for result in results]
+
+
+def turns_interval(turns: Sequence[int], budget: int) -> tuple[float, float]:
+    """95%, for their mean. As in Agresti and Caffo's, the best and the worst outcome are added
+    once each, since a few quick wins do not rule out a loss."""
+    fewest = min([1, *turns])
+    padded = [*turns, fewest, budget]
+    centre, spread = fmean(padded), Z * stdev(padded) / sqrt(len(padded))
+    return max(centre - spread, fewest), min(centre + spread, budget)
+
 
 FEWEST_SHARED = 7
 """With fewer, even a clean sweep is not below 0.05 once both measures are allowed for."""

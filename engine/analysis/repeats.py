@@ -1,19 +1,20 @@
 """Which runs are repeats of one method."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
-from engine.analysis.sources import Source, from_run
-from engine.errors import InputError
-from engine.runs.folder import SETTINGS_FILE
-from engine.values import Data
+from engine.analysis.sources import Source, figures, from_run
+from engine.core.errors import InputError
+from engine.core.settings import INCIDENTAL
+from engine.core.values import Data
+from engine.store.run import SETTINGS_FILE
 from skills.errors import BankError
-
-INCIDENTAL = ("rng", "jobs", "max_cost", "max_tokens")
-"""Settings that may differ between repeats."""
+from skills.seeds import format_seeds
 
 
 @dataclass
@@ -98,3 +99,42 @@ def _independent(method: Data, runs: Sequence[Source]) -> Repeats:
             plays.add(play)
             banks.add(run.bank)
     return repeats
+
+
+_SUMMED = ("errors", "attempted", "assisted", "bad_turns")
+
+
+def join_pieces(runs: Sequence[Source]) -> list[Source]:
+    """The same runs, but for those that learn nothing and differ only in their one seed."""
+    alike = defaultdict[str, list[Source]](list)
+    for run in runs:
+        if run.settings and run.only_seed is not None:
+            same = run.settings | {"seeds": "", "bank": run.bank, "curated": run.curated}
+            if not run.agent:  # A server that is started for each episode cannot know its client.
+                same["agent_digest"] = ""
+            alike[method_key(same | {"max_cost": 0, "max_tokens": 0, "jobs": 0})].append(run)
+    replaced: dict[int, Source | None] = {}
+    for group in alike.values():
+        ordered = sorted(group, key=lambda run: run.only_seed or 0)
+        # As within a run: wins end sooner than losses, so nothing counts past the first gap.
+        pieces = list(takewhile(lambda run: run.finished, ordered))
+        is_each_once = len({run.only_seed for run in group}) == len(group)
+        if pieces[1:] and is_each_once and any(run.results for run in pieces):
+            replaced |= dict.fromkeys(map(id, pieces)) | {id(pieces[0]): _joined(pieces)}
+    return [kept for run in runs if (kept := replaced.get(id(run), run))]
+
+
+def _joined(pieces: Sequence[Source]) -> Source:
+    first, results = pieces[0], tuple(each for run in pieces for each in run.results)
+    seeds = format_seeds([run.only_seed or 0 for run in pieces])
+    causes = sum((Counter(run.error_causes) for run in pieces), Counter[str]())
+    return first.model_copy(
+        update=figures(results, max(run.budget for run in pieces))
+        | {key: sum(getattr(run, key) for run in pieces) for key in _SUMMED}
+        | {
+            "run": f"{first.run} and {len(pieces) - 1} more",
+            "pieces": tuple(run.run for run in pieces),
+            "settings": (first.settings or {}) | {"seeds": seeds},
+            "error_causes": dict(causes),
+        }
+    )

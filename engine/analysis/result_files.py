@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 from engine.analysis.summary import UNKNOWN_CAUSE
 from engine.analysis.tables import WHOLE_NUMBER, Columns, read_table
-from engine.errors import InputError
-from engine.values import Value
+from engine.core.errors import InputError
+from engine.core.values import Value
 from levels.catalog import LEVELS
 
 MAX_TURNS = 1000

@@ -9,15 +9,14 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from engine.analysis.curves import Curve, learning_curve, solved_within
-from engine.analysis.intervals import wilson
+from engine.analysis.paired import charged, turns_interval
 from engine.analysis.result_files import Played, level_key, read_results
+from engine.analysis.statistics import wilson
 from engine.analysis.summary import SetApart, Summary, count_causes, path_text, summarise
-from engine.analysis.turns import charged, turns_interval
-from engine.errors import InputError
-from engine.models.catalog import BUILTIN
-from engine.runs.folder import SETTINGS_FILE, Run
-from engine.runs.settings import Settings
-from engine.values import Data, Value
+from engine.core.errors import InputError
+from engine.core.settings import BUILTIN, Settings
+from engine.core.values import Data, Value
+from engine.store.run import SETTINGS_FILE, Run
 from skills.bank import Transfer
 from skills.files import fingerprint
 

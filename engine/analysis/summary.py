@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from statistics import fmean
 
-from engine.analysis.intervals import wilson
-from engine.analysis.turns import charged, turns_interval
-from engine.models.chat import Usage
-from engine.runs.episode import Episode
-from engine.runs.folder import Run
-from engine.runs.schedule import episode_id
-from engine.runs.settings import EXTERNAL
-from engine.runs.state import RunState
-from engine.values import Value
+from engine.analysis.paired import charged, turns_interval
+from engine.analysis.statistics import wilson
+from engine.core.chat import Usage
+from engine.core.episode import Episode
+from engine.core.schedule import episode_id
+from engine.core.settings import EXTERNAL
+from engine.core.values import Value
+from engine.store.run import Run
+from engine.store.state import RunState
 from skills.files import fingerprint
 
 UNKNOWN_CAUSE = "No cause was recorded."

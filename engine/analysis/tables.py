@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 
 MAX_MEGABYTES = 20
 MAX_ROWS = 100_000

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from engine.analysis.paired import Paired, corrected
-from engine.analysis.significance import ALPHA
+from engine.analysis.statistics import ALPHA
 from engine.analysis.summary import Result
-from engine.runs.events import Worth
+from engine.core.events import Worth
 
 Pair = tuple[Sequence[Result], Sequence[Result]]
 """The results with an entry, and without."""

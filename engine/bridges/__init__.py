@@ -1,1 +1,1 @@
-"""Ways in and out: other agents, other frameworks, other people's files."""
+"""Ways in for other agents: MCP, Python and Gymnasium."""

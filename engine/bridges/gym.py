@@ -12,10 +12,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from engine.physics.branches import Rollout
-from engine.physics.settings import HOLD_STEPS
-from engine.physics.shift import shifted
+from engine.physics.settings import HOLD_STEPS, shifted
 from levels.catalog import LEVELS, find_level
 from levels.level import MAX_SEED
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
@@ -111,11 +110,11 @@ class PuzzleEnv(gymnasium.Env[Observation, Vector]):
         """The scene as the last try left it."""
         shapes = self._shapes()
         if self.render_mode == "ansi":
-            from engine.drawing.letters import scene_text
+            from engine.tasks.puzzles.drawing.scene import scene_text
 
             return scene_text(shapes)
         if self.render_mode == "rgb_array":
-            from engine.drawing.scene import scene_image
+            from engine.tasks.puzzles.drawing.scene import scene_image
 
             return np.array(scene_image(shapes, _PIXELS))
         return None

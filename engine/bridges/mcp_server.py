@@ -1,6 +1,8 @@
 """A run, served over MCP on standard input and output."""
 
 import asyncio
+import sys
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -10,17 +12,19 @@ from mcp.server.stdio import stdio_server
 from pydantic import Field
 
 from engine.agents.prompts import prompt
-from engine.agents.rehearsing import rehearse
-from engine.bridges.outside import Desk
-from engine.models.chat import ToolCall
-from engine.runs.folder import Run
-from engine.runs.jobs import local_crew
-from engine.runs.launch import carry_on, connected
-from engine.runs.settings import EXTERNAL
-from engine.runs.tasks import puzzle_for
-from engine.tools.recipe import Recipe
-from engine.tools.tool import BadCall, bound, spec_of
-from engine.values import Data, Value
+from engine.bridges.external import ExternalAgent
+from engine.core.chat import ToolCall
+from engine.core.errors import InputError
+from engine.core.settings import EXTERNAL
+from engine.core.task_set import TaskSet
+from engine.core.tools import BadCall, bound, spec_of
+from engine.core.values import Data, Value
+from engine.launch.start import connected, run_to_end
+from engine.loop.jobs import local_executor
+from engine.store.run import Run
+from engine.tasks.catalog import tasks_of
+from engine.tasks.puzzles.model_recipes import rehearse
+from engine.tasks.puzzles.recipe import Recipe
 
 
 class _Edit(Value):
@@ -43,63 +47,67 @@ class MistakeEdit(_Edit):
     fix: str = ""
 
 
-async def next_episode(desk: Desk) -> str:
+async def next_episode(agent: ExternalAgent) -> str:
     """Get the next episode: its rules, its turn budget and the skills retrieved for it. It uses
     no turn, and says so if something else is due first."""
-    return await desk.next_episode()
+    return await agent.next_episode()
 
 
-async def review_round(desk: Desk) -> str:
+async def review_round(agent: ExternalAgent) -> str:
     """Get a finished round's episodes and the bank, to learn from. A round has up to two passes."""
-    return await desk.review_round()
+    return await agent.review_round()
 
 
 async def edit_bank(
-    desk: Desk, skills: tuple[SkillEdit, ...] = (), mistakes: tuple[MistakeEdit, ...] = ()
+    agent: ExternalAgent, skills: tuple[SkillEdit, ...] = (), mistakes: tuple[MistakeEdit, ...] = ()
 ) -> str:
     """End the pass that review_round showed, with your edits to the bank. None is an answer too."""
     edits = {"skills": skills, "mistakes": mistakes}
-    return await desk.edit_bank({k: [e.model_dump() for e in each] for k, each in edits.items()})
+    return await agent.edit_bank({k: [e.model_dump() for e in each] for k, each in edits.items()})
 
 
 async def serve(run: Run, changes: Data) -> None:
     """Until the client leaves. Every turn is in the log by then, so a restart goes on from it."""
-    settings, desk = run.settings.changed(changes), Desk(run)
+    settings, agent, tasks = run.settings.changed(changes), ExternalAgent(run), tasks_of(run)
+    server = _server_for(agent, tasks)
     with run.writing():
         async with connected(settings, run.state.spent) as caller:
-            await caller.bring(EXTERNAL, desk)
+            await caller.bring(EXTERNAL, agent)
 
             async def drive() -> None:
                 try:
-                    await carry_on(run, changes, crew=local_crew(caller))
+                    await run_to_end(run, changes, executor=local_executor(caller), tasks=tasks)
                 except Exception as error:
-                    desk.end(str(error))
+                    agent.end(str(error))
                 else:
-                    desk.end()
+                    agent.end()
 
-            driving, server = asyncio.create_task(drive()), _server_for(desk)
-            try:
-                async with stdio_server() as (reading, writing):
-                    await server.run(reading, writing, server.create_initialization_options())
-            finally:
-                driving.cancel()
-                await asyncio.wait([driving])
+            async with stdio_server() as (reading, writing):
+                with redirect_stdout(sys.stderr):  # What a task prints is no message to the client.
+                    driving = asyncio.create_task(drive())
+                    try:
+                        await server.run(reading, writing, server.create_initialization_options())
+                    finally:
+                        driving.cancel()
+                        await asyncio.wait([driving])
 
 
-def _server_for(desk: Desk) -> Server[Any]:
-    settings = desk.run.settings
+def _server_for(agent: ExternalAgent, tasks: TaskSet) -> Server[Any]:
+    settings = agent.run.settings
     evolves = settings.evolves and settings.evolver_model == EXTERNAL
     own = [next_episode, review_round, edit_bank] if evolves else [next_episode]
-    level_tools = {tool.name: tool for tool in puzzle_for(settings, settings.seeds[0]).tools}
+    level_tools = {tool.name: tool for tool in tasks.specs}
+    if taken := [tool.__name__ for tool in own if tool.__name__ in level_tools]:
+        raise InputError(f"Over MCP, {taken[0]} is a tool of the server's. Rename the task's.")
     rehearsal = [spec_of(rehearse)] if evolves and settings.rehearse else []
     one_at_a_time = asyncio.Lock()
 
     async def answer(call: ToolCall) -> tuple[str, bool]:
         if call.name in level_tools:
-            return await desk.take_turn(call)
+            return await agent.take_turn(call)
         if rehearsal and call.name == rehearse.__name__:
-            return await desk.rehearse(call)
-        return await bound(own, call)(desk), False
+            return await agent.rehearse(call)
+        return await bound(own, call)(agent), False
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         specs = [*map(spec_of, own), *rehearsal, *level_tools.values()]

@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable
 from importlib import import_module
 
-from engine.errors import InputError, LastingFault
-from engine.models.chat import ChatModel, Limits, Listener, Reply, Request, Usage
-from engine.models.options import ModelOptions as ModelOptions
+from engine.core.chat import ChatModel, Limits, Listener, ModelOptions, Reply, Request, Usage
+from engine.core.errors import InputError, LastingFault
+from engine.core.settings import BUILTIN
 
-BUILTIN = "builtin"
 NEWEST_SONNET = "claude-sonnet-5-6"
 OLLAMA = "ollama:"
 
@@ -59,7 +58,7 @@ def connect(name: str, options: ModelOptions) -> ChatModel:
 async def installed_ollama_models() -> list[str]:
     """Their names as Ollama gives them, without the `ollama:` in front."""
     await asyncio.to_thread(_import_ollama)
-    from engine.models.ollama_client import installed_models
+    from engine.models.ollama import installed_models
 
     return await installed_models()
 
@@ -91,7 +90,7 @@ def _import_ollama() -> None:
     from httpx import InvalidURL
 
     try:
-        import_module("engine.models.ollama_client")
+        import_module("engine.models.ollama")
     except (ValueError, InvalidURL):  # The package reads the variable as it is imported.
         raise LastingFault("OLLAMA_HOST is no address. Set it as HOST:PORT.") from None
 

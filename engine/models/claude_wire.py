@@ -1,11 +1,13 @@
-"""A conversation in Claude's dialect, and its messages as replies."""
+"""Claude's dialect: a conversation as its request, and its messages and errors as ours."""
 
+import re
 from itertools import pairwise
 
-from anthropic import transform_schema
+from anthropic import APIError, APIStatusError, transform_schema
 
-from engine.models.chat import Reply, Request, Stop, ToolCall, Usage, UserMessage
-from engine.values import Data
+from engine.core.chat import FREE, PassingFault, Reply, Request, Stop, ToolCall, Usage, UserMessage
+from engine.core.errors import LastingFault
+from engine.core.values import Data, quoted
 
 _STOPS: dict[str, Stop] = {
     "end_turn": "done",
@@ -116,3 +118,71 @@ def _user_blocks(message: UserMessage, ids: list[str]) -> list[Data]:
 
 def _text(text: str) -> Data:
     return {"type": "text", "text": text}
+
+
+# An error inside a stream comes under status 200, so its type has to tell.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+
+
+def is_too_long(error: APIError) -> bool:
+    if not isinstance(error, APIStatusError):
+        return False
+    said = re.search(r"prompt is too long|exceeds? .*context", _said(error), re.IGNORECASE)
+    return _status(error) == 413 or (_status(error) == 400 and said is not None)
+
+
+def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exception:
+    """Raise it outside the `except` block: the SDK's error may hold the key."""
+    if not isinstance(error, APIStatusError):
+        return PassingFault(
+            f"The connection to Claude at {error.request.url.host} failed. "
+            "Check the network, and ANTHROPIC_BASE_URL if it is set.",
+            usage=usage,
+            reached=not type(error.__cause__).__name__.startswith("Connect"),
+        )
+    status, said = _status(error), said_in(error, key)
+    # A spent allowance can come as a 429, like a rate limit.
+    spent = "spend_limit" in (error.error_code or "") or re.search("credit bal|usage limit", said)
+    if status == 402 or spent:
+        return LastingFault(
+            f"The Claude account cannot pay ({said}). "
+            "Add credit or raise its limit in the Claude Console."
+        )
+    if status in (408, 409, 429) or status >= 500:
+        seconds = error.response.headers.get("retry-after", "")
+        wait = float(seconds) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", seconds) else None
+        return PassingFault(f"Claude is busy or down ({said}).", wait=wait, usage=usage)
+    if status in (401, 403):
+        return LastingFault(
+            f"Claude refused the key ({said}). Set ANTHROPIC_API_KEY to one that may use {model}."
+        )
+    if status == 404:
+        return LastingFault(
+            f"Claude has no model {model} ({said}). "
+            "Check the id, and ANTHROPIC_BASE_URL if it is set, or use --model claude."
+        )
+    return LastingFault(
+        f"Claude rejected the request ({said}). "
+        "Check --reply-tokens and --think, or try another model."
+    )
+
+
+def said_in(error: APIError, key: str) -> str:
+    said = _said(error) if isinstance(error, APIStatusError) else error.message
+    return quoted(said.replace(key, "[key]"))
+
+
+def _status(error: APIStatusError) -> int:
+    if error.status_code == 200:
+        return _STATUS_OF_TYPE.get(str(error.type), 500)
+    return error.status_code
+
+
+def _said(error: APIStatusError) -> str:
+    return str(error.api_message or f"status {error.status_code}")

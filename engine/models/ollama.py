@@ -1,18 +1,98 @@
 """A model on an Ollama server."""
 
+import asyncio
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
+import httpx
+import ollama
 from ollama import ChatResponse, ResponseError
+from pydantic import ValidationError
 
-from engine.errors import LastingFault
+from engine.core.chat import (
+    Limits,
+    Listener,
+    ModelOptions,
+    PassingFault,
+    Reply,
+    Request,
+    Stop,
+    ToolCall,
+    ToolSpec,
+    Usage,
+    UserMessage,
+)
+from engine.core.errors import LastingFault
+from engine.core.values import Data, Value, quoted
 from engine.models import prompted_tools
-from engine.models.bounds import most_tokens
-from engine.models.chat import Limits, Listener, PassingFault, Reply, Request, Stop, ToolCall, Usage
-from engine.models.ollama_client import Client
-from engine.models.ollama_wire import body_of
-from engine.models.options import ModelOptions, limits_for
-from engine.models.quoting import one_line
-from engine.values import Data, Value
+from engine.models.limits import limits_for, most_tokens
+
+
+class Client(ollama.AsyncClient):
+    def __init__(self, *, patience: float) -> None:
+        """`patience` is the longest silence to put up with, in seconds."""
+        super().__init__(timeout=httpx.Timeout(patience, connect=min(patience, 5)))
+
+    async def _request(self, cls: Any, *args: Any, **kwargs: Any) -> Any:
+        # Without these, Ollama silently drops the oldest messages. chat() cannot send them.
+        if cls is ollama.ChatResponse:
+            kwargs["json"] |= {"truncate": False, "shift": False}
+        return await super()._request(cls, *args, **kwargs)
+
+    async def shut(self) -> None:
+        await self._client.aclose()
+
+    @contextmanager
+    def faults(self, model: str) -> Iterator[None]:
+        """Turns whatever the client raises into a PassingFault or a LastingFault."""
+        address = self._client.base_url.netloc.decode()
+        try:
+            yield
+        except (ConnectionError, httpx.ConnectError, httpx.ConnectTimeout):
+            raise LastingFault(
+                f"Ollama does not answer at {address}. "
+                "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs."
+            ) from None
+        except httpx.TimeoutException:
+            raise PassingFault(f"Ollama at {address} has been silent for too long.") from None
+        except httpx.HTTPError:
+            raise PassingFault(f"The connection to Ollama at {address} broke off.") from None
+        except (json.JSONDecodeError, ValidationError):
+            raise LastingFault(
+                f"What answers at {address} is not Ollama. Check OLLAMA_HOST."
+            ) from None
+        except ollama.ResponseError as error:
+            raise _fault_of(error, model) from None
+
+
+async def installed_models() -> list[str]:
+    client = await asyncio.to_thread(Client, patience=2)
+    try:
+        with client.faults(""):
+            return sorted(each.model for each in (await client.list()).models if each.model)
+    except PassingFault as fault:
+        raise LastingFault(f"{fault} Restart it with `ollama serve`.") from None
+    finally:
+        await client.shut()
+
+
+def _fault_of(error: ollama.ResponseError, model: str) -> Exception:
+    said = quoted(str(error.error))
+    if error.status_code == 404 and model:
+        return LastingFault(f"Ollama has no model {model}. Get it with `ollama pull {model}`.")
+    if "requires more" in said and "memory" in said:
+        return LastingFault(
+            f"Ollama cannot load {model} ({said}). Lower --window, or choose a smaller model."
+        )
+    if error.status_code in range(400, 500) and error.status_code not in (408, 429):
+        return LastingFault(
+            f"Ollama rejected the request ({said}). Check OLLAMA_HOST, or try another model."
+        )
+    return PassingFault(f"Ollama failed ({said}).")
+
 
 _USUAL = Limits(window=32_768, reply=4096)
 _USUAL_WHEN_THINKING = Limits(window=32_768, reply=8192)
@@ -102,7 +182,7 @@ class Ollama:
             except ResponseError as error:
                 for pattern, stop in _STOP_OF_ERROR.items():
                     if re.search(pattern, str(error.error), re.IGNORECASE):
-                        said = {"reason": one_line(str(error.error))}
+                        said = {"reason": quoted(str(error.error))}
                         return _reply_of(parts, stop).model_copy(update=said)
                 raise
         if not any(p.done or p.message.content or p.message.thinking for p in parts):
@@ -134,3 +214,58 @@ def _reply_of(parts: list[ChatResponse], stop: Stop) -> Reply:
             output_tokens=sum(part.eval_count or 0 for part in parts),
         ),
     )
+
+
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minItems", "maxItems")
+
+
+def body_of(request: Request, *, native_tools: bool) -> Data:
+    body: Data = {}
+    system = request.system
+    if request.answer_schema is not None:
+        # Ollama enforces a format without showing it to the model.
+        body["format"] = request.answer_schema
+        schema = json.dumps(request.answer_schema, separators=(",", ":"), ensure_ascii=False)
+        system += f"\n\nReply in JSON of this schema: {schema}"
+    elif request.tools and native_tools:
+        body["tools"] = [_tool(tool) for tool in request.tools]
+    elif request.tools:
+        body["format"] = prompted_tools.call_schema(request.tools)
+        system += f"\n\n{prompted_tools.instructions(request.tools)}"
+
+    body["messages"] = [{"role": "system", "content": system.strip()}] if system.strip() else []
+    for message in request.messages:
+        body["messages"] += (
+            _native(message) if native_tools else [prompted_tools.as_message(message)]
+        )
+    return body
+
+
+def _native(message: UserMessage | Reply) -> list[Data]:
+    if isinstance(message, Reply):
+        calls = [{"function": call.model_dump(exclude={"id"})} for call in message.calls]
+        said = {"content": message.text, "thinking": message.thinking, "tool_calls": calls}
+        return [{"role": "assistant", **said}]
+    messages = [
+        {"role": "tool", "tool_name": answer.call.name, "content": answer.text}
+        for answer in message.answers
+    ]
+    if message.text or not messages:
+        messages.append({"role": "user", "content": message.text})
+    return messages
+
+
+def _tool(tool: ToolSpec) -> Data:
+    arguments = tool.parameters.get("properties", {})
+    properties = {name: _with_bounds_in_words(schema) for name, schema in arguments.items()}
+    parameters = {**tool.parameters, "properties": properties}
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _with_bounds_in_words(schema: Data) -> Data:
+    """The client strips bounds from a tool's schema, but keeps descriptions."""
+    bounds = ", ".join(f"{key} {schema[key]}" for key in _BOUNDS if key in schema)
+    if not bounds:
+        return schema
+    return {**schema, "description": f"{schema.get('description', '')} ({bounds})".strip()}

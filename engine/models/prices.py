@@ -2,8 +2,8 @@
 
 import genai_prices
 
-from engine.models.chat import Usage
-from engine.values import Data
+from engine.core.chat import Usage
+from engine.core.values import Data
 
 # Tokens are counted alike for every model, but are extracted only under a name in the list.
 _ANY_LISTED_MODEL = "claude-sonnet-4-6"

@@ -7,8 +7,8 @@ from string import Template
 
 from pydantic import ValidationError
 
-from engine.models.chat import Reply, ToolCall, ToolSpec, UserMessage
-from engine.values import Data, Value
+from engine.core.chat import Reply, ToolCall, ToolSpec, UserMessage
+from engine.core.values import Data, Value
 
 
 class _Written(Value):

@@ -4,11 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from engine.errors import InputError
-from engine.physics.checks import check_when
-from engine.physics.interventions import Intervention, When
+from engine.core.errors import InputError
+from engine.physics.interventions import Intervention, When, check_when
 from engine.physics.records import Contact, Film, Motion, Observation
-from engine.physics.rollout import observe
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from levels.placement import Placement
 from levels.scene import Scene
@@ -26,6 +24,8 @@ class Rollout:
     seen: Observation = field(init=False, repr=False, hash=False)
 
     def __post_init__(self) -> None:
+        from engine.physics.rollout import observe  # pymunk loads with the first rollout.
+
         setup = self.scene, self.placement, self.stop_step, self.physics
         object.__setattr__(self, "seen", observe(*setup, interventions=self.interventions))
 

@@ -1,8 +1,11 @@
 """What can be done to a rollout on its way: plain values that need no pymunk."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
+from engine.core.errors import InputError
+from engine.physics.settings import MAX_STEPS
 from levels.shapes import Ball, Shape
 
 When = int | tuple[str, str]
@@ -62,3 +65,25 @@ def from_form(kind: Kind, name: str, at: When, x: float, y: float, radius: float
             return Add(Ball(name=name, color="gray", dynamic=True, x=x, y=y, radius=radius), at=at)
         case "remove":
             return Remove(name, at=at)
+
+
+def check_name(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(
+            f"There is no object {str(name)[:80]!r} at that time. "
+            f"The objects are: {', '.join(known)}."
+        )
+
+
+def check_when(when: object, known: Collection[str]) -> None:
+    match when:
+        case int() if 0 <= when < MAX_STEPS:
+            pass
+        case (str(one), str(other)) if one != other:
+            check_name(one, known)
+            check_name(other, known)
+        case _:
+            raise InputError(
+                f"{repr(when)[:80]} is no time to stop at: give a whole step from 0 to "
+                f"{MAX_STEPS - 1}, or the names of two objects that meet."
+            )

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 
+from engine.core.workers import start_pool
 from engine.physics.records import Verdict
 from engine.physics.rollout import judge
 from engine.physics.settings import PAPER_PHYSICS, Physics
-from engine.workers import start_pool
 from levels.placement import Placement
 from levels.scene import Scene
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pymunk
 
-from engine.physics.hand import Hand
+from engine.physics.intervener import Intervener
 from engine.physics.interventions import Intervention
 from engine.physics.records import Contact, Film, Motion, Observation, Verdict
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
@@ -63,17 +63,17 @@ def observe(
     simulation.on_contact = note
     filmed = [name for name in bodies if follow is None or name in (*follow, *scene.goal)]
     poses, steps = simulation.camera(filmed), simulation.run(min(stop_step, MAX_STEPS))
-    hand = Hand(simulation, interventions, contacts) if interventions else None
-    if hand:
+    intervener = Intervener(simulation, interventions, contacts) if interventions else None
+    if intervener:
         filmed = list(dict.fromkeys([*filmed, *(each.name for each in interventions)]))
-        poses, steps = hand.camera(filmed), hand.along(steps)
+        poses, steps = intervener.camera(filmed), intervener.along(steps)
     frames, holds = [poses()], [0]
     for _ in steps:
         frames.append(poses())
         holds.append(simulation.held)
     tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
     reel = Film(simulation.solved, simulation.step, simulation.objects, tracks)
-    reel = hand.edited(reel) if hand else reel
+    reel = intervener.edited(reel) if intervener else reel
     closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(reel, scene.goal)
     return Observation(
         film=reel,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from engine.analysis.summary import Result, summarise
 from engine.analysis.worth import worth_of
-from engine.errors import InputError
-from engine.models.catalog import BUILTIN
-from engine.runs.events import Worth
-from engine.runs.folder import Run
-from engine.runs.launch import prepared
-from engine.runs.settings import Settings
+from engine.core.errors import InputError
+from engine.core.events import Worth
+from engine.core.settings import BUILTIN, Settings
+from engine.core.task_set import Experiment
+from engine.launch.experiments import prepared
+from engine.store.run import Run
 from engine.sweeps.plan import Plan, Planned
 from skills.bank import Bank
 from skills.entries import Entry, Skill
@@ -46,9 +46,10 @@ class Ablation:
         return worth_of(pairs, self.plan.runs[0].settings.turns)
 
 
-def plan_ablation(settings: Settings, folder: Path) -> Ablation:
+def plan_ablation(experiment: Experiment, folder: Path) -> Ablation:
     """An entry that the Retriever passes over is pinned in, to see what it would add."""
-    settings, bank = prepared(settings)
+    experiment, bank = prepared(experiment)
+    settings = experiment.settings
     skills, mistakes = retrieve(bank, settings)
     given = {entry.id for entry in (*skills, *mistakes)}
     if settings.model == BUILTIN and not any(each.recipe for each in bank.skills):
@@ -83,7 +84,7 @@ def plan_ablation(settings: Settings, folder: Path) -> Ablation:
         )
 
     def planned(name: str) -> Planned:
-        frozen = settings.changed({"bank": str(folder.absolute() / "banks" / f"{name}.toml")})
+        frozen = experiment.changed({"bank": str(folder.absolute() / "banks" / f"{name}.toml")})
         return Planned(name, "ablation", 0, frozen, (), False, frozenset())
 
     runs = tuple(map(planned, banks))

@@ -4,8 +4,8 @@ import re
 from hashlib import sha256
 from typing import Any, get_origin
 
-from engine.runs.settings import Settings
-from engine.values import Data
+from engine.core.settings import Settings
+from engine.core.values import Data
 
 _LONGEST_VALUE = 40
 

@@ -1,29 +1,37 @@
-"""An entry's grid, cell by cell."""
+"""An entry's grid, cell by cell, and which runs' banks each cell starts from."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, product
 from pathlib import Path
 
-from engine.errors import InputError
-from engine.models.catalog import BUILTIN
-from engine.runs.settings import PERSON, Settings
-from engine.runs.tasks import level_name
+from engine.core.errors import InputError
+from engine.core.settings import BUILTIN, PERSON, Settings
+from engine.core.task_set import Experiment
+from engine.core.values import Data
+from engine.launch.experiments import configure
 from engine.sweeps.axes import spelled
 from engine.sweeps.file import Entry
-from engine.values import Data
+from engine.sweeps.plan import Planned
 
 
 @dataclass(frozen=True)
 class Cell:
     repeat: int
-    settings: Settings
+    experiment: Experiment
     given: Data
     """Each setting that its entry gives, in its one spelling."""
     axes: Data
     """Those of them that vary within the entry."""
     sources: tuple[str, ...]
     """The entries that its bank comes from."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.experiment.settings
 
 
 def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Iterator[Cell]:
@@ -37,7 +45,8 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
         given = entry.settings | {key: entry.axes[key][at] for key, at in chosen.items()}
         actor = BUILTIN if method.strip().lower() == "random" else actor
         named = {"level": level, "method": method, "model": actor}
-        settings = _settings(entry, given | limits | named, beside)
+        experiment = _configured(entry, given | limits | named, beside)
+        settings = experiment.settings
         # A path stays as it was written, so that the sweep can be moved.
         given |= settings.model_dump(mode="json", include=given.keys() - {"bank"})
         for key, at in chosen.items():
@@ -46,9 +55,8 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
         rngs.add(settings.rng)
         axes = {key: given[key] for key in entry.axes}
         sources = (given["bank_from"],) if "bank_from" in given else entry.transfer_from
-        resolved = {"level": level_name(settings), "evolver": settings.evolver_model}
         for repeat in range(entry.repeats):
-            own = settings.changed(resolved | {"rng": settings.rng + repeat})
+            own = experiment.changed({"rng": settings.rng + repeat})
             yield Cell(repeat, own, given, axes, sources)
     for low, high in pairwise(sorted(rngs)):
         if high - low < entry.repeats:
@@ -58,13 +66,92 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
             )
 
 
-def _settings(entry: Entry, given: Data, beside: Path) -> Settings:
+def _configured(entry: Entry, given: Data, beside: Path) -> Experiment:
     if entry.sources:
         # Until its source is known, any name says that the run has a bank, and so no warm-up.
         given = given | {"bank": "pending", "bank_from": None}
     elif given.get("bank"):
         given = given | {"bank": str((beside / str(given["bank"])).absolute())}
-    settings = Settings.of(given)
-    if settings.model == PERSON:
+    if given["model"] == PERSON:
         raise InputError("a person cannot play in a sweep; choose a model.")
-    return settings
+    return configure(given)
+
+
+def sources_first(entries: Mapping[str, Entry], path: Path) -> list[str]:
+    for name, entry in entries.items():
+        for source in entry.sources:
+            if source not in entries:
+                (near,) = get_close_matches(source[:80], entries, n=1, cutoff=0)
+                raise InputError(
+                    f"{path}: entry {name!r}: there is no entry {source[:80]!r}; "
+                    f"the nearest is {near!r}."
+                )
+    try:
+        return list(TopologicalSorter({n: e.sources for n, e in entries.items()}).static_order())
+    except CycleError as error:
+        raise InputError(
+            f"{path}: these entries wait for each other's banks: {' > '.join(error.args[1])}. "
+            "Let one of them start without."
+        ) from None
+
+
+class Sources:
+    """The runs planned so far, filed so that finding a source takes no search."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self._entries = entries
+        self._runs = defaultdict[tuple[object, ...], dict[Planned, None]](dict)
+        self._bankless: dict[str, str] = {}
+
+    def add(self, name: str, cell: Cell, run: Planned) -> None:
+        if run.settings.rules.memory != "bank":
+            self._bankless.setdefault(name, run.settings.method)
+        place = self._place(name, cell)
+        for model in (run.settings.model, None):
+            for level in (run.settings.level, None):
+                self._runs[place, model, level][run] = None
+
+    def of(self, entry: Entry, cell: Cell) -> tuple[Planned, ...]:
+        """Of the same repeat and axes; of the same model and level, where there is a choice."""
+        sources = [run for name in cell.sources for run in self._from(name, entry, cell)]
+        if entry.transfer_from and not sources:
+            raise InputError(
+                f"transfer needs the bank of a level other than {cell.settings.level}."
+            )
+        if entry.transfer_from and cell.settings.evolver_model == BUILTIN:
+            raise InputError("transfer needs a language model. Set models or evolver to one.")
+        return tuple(dict.fromkeys(sources))
+
+    def _from(self, name: str, entry: Entry, cell: Cell) -> list[Planned]:
+        source, model, level = self._entries[name], cell.settings.model, cell.settings.level
+        if cell.repeat >= source.repeats:
+            raise InputError(f"it has more repeats than {name!r}. Give both the same number.")
+        if name in self._bankless:
+            raise InputError(f"{name!r} plays {self._bankless[name]}, which makes no bank.")
+        if unshared := [key for key in source.axes if key not in cell.given]:
+            raise InputError(
+                f"{name!r} has a bank for each value of {unshared[0]}, and it could mean any. "
+                f"Give this entry {unshared[0]} too, or split {name!r} and list its parts."
+            )
+        place = self._place(name, cell)
+        if (place, None, None) not in self._runs:
+            wanted = ", ".join(f"{key} = {spelled(cell.given[key]):.80}" for key in source.axes)
+            raise InputError(
+                f"{name!r} has no run with {wanted}. Give both the same values, "
+                f"or split {name!r} and list its parts."
+            )
+        by_model = model if (place, model, None) in self._runs else None
+        every = self._runs[place, by_model, None]
+        if entry.bank_from:
+            runs = list(self._runs.get((place, by_model, level), every))
+        else:
+            runs = [run for run in every if run.settings.level != level]
+        if len(runs) > (1 if entry.bank_from else len({run.settings.level for run in runs})):
+            raise InputError(
+                f"{name!r} has {len(runs)} banks that it could mean. Split {name!r} into entries "
+                "with one method each, and with this entry's levels and models."
+            )
+        return runs
+
+    def _place(self, name: str, cell: Cell) -> tuple[object, ...]:
+        return name, cell.repeat, *(spelled(cell.given[key]) for key in self._entries[name].axes)

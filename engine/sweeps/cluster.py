@@ -13,13 +13,13 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
-from engine.errors import InputError, LastingFault
-from engine.models.chat import FREE, Usage
+from engine.core.chat import FREE, Usage
+from engine.core.errors import InputError, LastingFault
+from engine.core.events import CallEstimated, Recorder
+from engine.loop.jobs import EpisodeJob
+from engine.models.budget import Budget
 from engine.physics.settings import PHYSICS_VERSION
-from engine.runs.budget import Budget
-from engine.runs.events import CallEstimated, Recorder
-from engine.runs.jobs import EpisodeJob
-from engine.sweeps.errands import Done, Work, do_errand
+from engine.sweeps.workers import JobResult, SweepJob, do_remotely
 from skills.bank import Bank
 
 PATIENCE = 20
@@ -38,7 +38,7 @@ class Cluster:
     budget: Budget
     tell: Callable[[str], None]
 
-    async def do(self, job: Work, record: Recorder) -> Bank | None:
+    async def do(self, job: SweepJob, record: Recorder) -> Bank | None:
         # With no allowance, a task does what is free and says what its first call needs.
         done = await self._send(job, FREE)
         done.hand_over(record)
@@ -48,7 +48,7 @@ class Cluster:
             raise done.fault
         return done.bank
 
-    async def _send_paid(self, job: Work, needs: Usage, record: Recorder) -> Done:
+    async def _send_paid(self, job: SweepJob, needs: Usage, record: Recorder) -> JobResult:
         # A call seldom costs its worst case, so twice that lasts for many turns.
         allowance = needs + needs if self.budget.has_room_for(needs + needs) else needs
         async with self.budget.holding(allowance):
@@ -60,7 +60,7 @@ class Cluster:
                 done = await self._send(job, allowance)
                 if done.lost:
                     self.tell("A worker died. Its task's whole allowance counts as spent.")
-                    return Done(needs=needs)
+                    return JobResult(needs=needs)
                 spent = done.spent
                 record(CallEstimated(episode=episode, usage=FREE, follows=True))
                 done.hand_over(record)
@@ -68,13 +68,13 @@ class Cluster:
             finally:
                 self.budget.spend(spent)
 
-    async def _send(self, job: Work, allowance: Usage) -> Done:
+    async def _send(self, job: SweepJob, allowance: Usage) -> JobResult:
         key, capped = f"hexa-lab-{uuid4().hex}", self.budget.max_tokens is not None
         limits = (allowance.cost_usd or 0.0, allowance.tokens if capped else None)
         ticket = None if allowance == FREE else key
         try:
             task = self.client.submit(_task, build(), ticket, pickle.dumps(job), limits, key=key)
-            done: Done = await task
+            done: JobResult = await task
         except LastingFault:
             raise
         except Exception as error:
@@ -84,16 +84,16 @@ class Cluster:
         return done
 
 
-def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | None]) -> Done:
+def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | None]) -> JobResult:
     """The job stays pickled until this worker, which may have joined late, is known to match."""
     _check_build("A worker", build(), ours)
     if ticket:
         # Dask silently runs a task again if its worker dies. An allowance is good only once.
         used = import_module("distributed").Event(ticket)
         if used.is_set():
-            return Done(lost=True)
+            return JobResult(lost=True)
         used.set()
-    return do_errand(pickle.loads(job), *limits)
+    return do_remotely(pickle.loads(job), *limits)
 
 
 @asynccontextmanager

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model
 
-from engine.errors import InputError
-from engine.runs.settings import Settings
+from engine.core.errors import InputError
+from engine.core.settings import Settings
+from engine.core.values import Data, Value
 from engine.sweeps.axes import is_axis
-from engine.values import Data, Value
 from levels.catalog import level_path
 from skills.documents import read_toml, validated
 
@@ -57,7 +57,7 @@ class _Document(Value):
 
 
 # Only the keys are checked here. The values of settings are checked run by run.
-_KEYS = [name for name in Settings.model_fields if name not in (*_AXES, "level_file")]
+_KEYS = [name for name in Settings.model_fields if name not in _AXES]
 _SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
 _Table = create_model("_Table", __base__=Grid, **_SETTINGS)
 

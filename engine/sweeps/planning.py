@@ -5,18 +5,16 @@ from collections import defaultdict
 from hashlib import sha256
 from pathlib import Path
 
-from engine.errors import InputError
+from engine.core.errors import InputError
+from engine.core.schedule import schedule
+from engine.core.values import Data
+from engine.launch.experiments import check_playable, check_prospects, prepared
 from engine.models.catalog import has_price
-from engine.runs.launch import RUNS, prepared
-from engine.runs.schedule import schedule
-from engine.runs.tasks import with_needed_scenes
+from engine.store.run import RUNS
 from engine.sweeps.axes import label, shortened, spelled
-from engine.sweeps.cells import Cell, cells_of
+from engine.sweeps.cells import Cell, Sources, cells_of, sources_first
 from engine.sweeps.file import Entry, read_entries
-from engine.sweeps.notes import too_few_repeats
-from engine.sweeps.plan import TRANSFERS, Plan, Planned
-from engine.sweeps.sources import Sources, sources_first
-from engine.values import Data
+from engine.sweeps.plan import TRANSFERS, Plan, Planned, too_few_repeats
 from levels.errors import LevelError
 from skills.errors import BankError
 from skills.seeds import format_seeds
@@ -39,7 +37,7 @@ def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> 
             for cell in cells_of(entry, path.parent, model, limits):
                 planned = _planned(name, entry, cell, sources.of(entry, cell), folder)
                 # Two entries can ask for the very same run, above all under --model.
-                key = f"{planned.settings.model_dump_json()} {cell.settings.level_mark}"
+                key = f"{planned.settings.model_dump_json()} {cell.experiment.level_mark}"
                 planned = runs.setdefault(key, planned)
                 sources.add(name, cell, planned)
                 for axis, value in cell.axes.items():
@@ -68,7 +66,7 @@ def _run_name(entry: str, cell: Cell) -> str:
 def _planned(
     name: str, entry: Entry, cell: Cell, sources: tuple[Planned, ...], folder: Path
 ) -> Planned:
-    run, settings = _run_name(name, cell), cell.settings
+    run, experiment, settings = _run_name(name, cell), cell.experiment, cell.settings
     level, transfers = settings.level, bool(entry.transfer_from)
     if sources:
         bank = folder / sources[0].name
@@ -76,11 +74,14 @@ def _planned(
             # Named after its sources too, so that a stored run shows when they have changed.
             digest = sha256(" ".join(source.name for source in sources).encode()).hexdigest()[:8]
             bank = folder / TRANSFERS / f"{run}-{digest}.toml"
-        settings = settings.changed({"bank": str(bank.absolute())})
+        experiment = experiment.changed({"bank": str(bank.absolute())})
         seen = frozenset().union(*(source.shaped_by for source in sources))
-        settings = with_needed_scenes(settings, (seed for at, seed in seen if at == level))
+        check_playable(experiment, outside=False)
     else:
-        settings, first = prepared(settings)
+        experiment, first = prepared(experiment)
+        settings = experiment.settings
+        if not cell.repeat:
+            check_prospects(experiment, first)
         seen = frozenset((at, seed) for at, seeds in first.seen.items() for seed in seeds)
     if transfers and any(at == level for at, _ in seen):
         raise InputError(f"its sources learn from {level} itself, so this would be no transfer.")
@@ -91,7 +92,7 @@ def _planned(
             "mean nothing. Give it other seeds."
         )
     seen |= {(level, seed) for each in schedule(settings) if each.learns for seed in each.seeds}
-    return Planned(run, name, cell.repeat, settings, sources, transfers, seen, cell.axes)
+    return Planned(run, name, cell.repeat, experiment, sources, transfers, seen, cell.axes)
 
 
 def _check_whole(plan: Plan, path: Path) -> None:

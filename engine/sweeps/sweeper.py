@@ -7,22 +7,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from engine.errors import InputError, LastingFault
-from engine.models.catalog import BUILTIN
-from engine.runs.budget import Budget
-from engine.runs.events import Event, Recorder
-from engine.runs.folder import SETTINGS_FILE, Run, open_bank
-from engine.runs.jobs import Job
-from engine.runs.launch import carry_on, prepared
-from engine.runs.play import Gate
-from engine.runs.settings import Settings
+from engine.core.agents import BeforeTurn
+from engine.core.errors import InputError, LastingFault
+from engine.core.events import Event, Recorder
+from engine.core.settings import BUILTIN
+from engine.core.task_set import Experiment
+from engine.core.workers import cores, together
+from engine.launch.experiments import marked_bank, prepared
+from engine.launch.start import run_to_end, write_run
+from engine.launch.transfer import TransferJob, TransferLog
+from engine.loop.jobs import Job
+from engine.models.budget import Budget
+from engine.store.run import SETTINGS_FILE, Run
 from engine.sweeps.cluster import joined
-from engine.sweeps.errands import Do
-from engine.sweeps.local import local_workers
 from engine.sweeps.plan import Plan, Planned
-from engine.sweeps.standing import Standing, survey
-from engine.sweeps.transfers import TransferJob, TransferLog
-from engine.workers import cores
+from engine.sweeps.progress import SweepProgress, survey
+from engine.sweeps.workers import Dispatch, local_workers
 from skills.errors import BankError
 from skills.files import save_bank
 
@@ -30,7 +30,7 @@ MAX_JOBS = 64
 
 
 class Sweeper:
-    def __init__(self, plan: Plan, standing: Standing, tell: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, standing: SweepProgress, tell: Callable[[str], None]) -> None:
         self.plan, self._tell = plan, tell
         self.to_do = dict.fromkeys(standing.to_do)
         self.budget = Budget(plan.max_cost, plan.max_tokens, standing.spent)
@@ -54,27 +54,36 @@ class Sweeper:
     @asynccontextmanager
     async def _workers(
         self, jobs: int | None, scheduler: str | None
-    ) -> AsyncIterator[tuple[Do, int]]:
+    ) -> AsyncIterator[tuple[Dispatch, int]]:
         if scheduler is not None:
             async with joined(scheduler, self.budget, self._tell) as cluster:
                 yield cluster.do, jobs or cluster.threads
             return
         jobs = jobs or min(cores(), MAX_JOBS)
         needed = [run.settings for run in self.to_do]
-        needed += [_as_evolver(run.settings) for run in self.to_do if run.transfers]
+        needed += [
+            run.settings.changed({"model": run.settings.evolver})
+            for run in self.to_do
+            if run.transfers
+        ]
         async with local_workers(needed, self.budget, jobs) as do:
             yield do, jobs
 
-    async def _run_all(self, do: Do, slots: int) -> None:
-        tasks: dict[Planned, asyncio.Task[None]] = {}
+    async def _run_all(self, do: Dispatch, slots: int) -> None:
+        ended = {planned: asyncio.Event() for planned in self.to_do}
         open_runs, working = asyncio.Semaphore(slots), asyncio.Semaphore(2 * slots)
 
-        async def crew(job: Job, record: Recorder, gate: Gate) -> None:
+        async def executor(job: Job, record: Recorder, gate: BeforeTurn) -> None:
             async with working:
                 await do(job, record)
 
         async def in_turn(planned: Planned) -> None:
-            await asyncio.gather(*(tasks[each] for each in planned.sources if each in tasks))
+            for source in ended.keys() & planned.sources:
+                await ended[source].wait()
+            await play(planned)
+            ended[planned].set()
+
+        async def play(planned: Planned) -> None:
             agents = planned.models or {BUILTIN}
             async with open_runs:
                 if self.to_do.keys() & planned.sources or agents & self._stalled:
@@ -82,7 +91,12 @@ class Sweeper:
                 try:
                     run = await self._opened(planned, do, slots)
                     run.listeners += self.listeners
-                    await carry_on(run, crew=crew)
+                    limit = planned.settings.time_limit
+                    await run_to_end(
+                        run,
+                        {"time_limit": limit} if limit != run.settings.time_limit else {},
+                        executor=executor,
+                    )
                     if not run.state.finished:
                         raise LastingFault(run.state.paused)
                     del self.to_do[planned]
@@ -91,37 +105,27 @@ class Sweeper:
                     if isinstance(problem, LastingFault):
                         self._stalled |= agents
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for planned in list(self.to_do):
-                    tasks[planned] = group.create_task(in_turn(planned))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        await together(in_turn(planned) for planned in ended)
 
-    async def _opened(self, planned: Planned, do: Do, slots: int) -> Run:
+    async def _opened(self, planned: Planned, do: Dispatch, slots: int) -> Run:
         path, settings = self.plan.folder / planned.name, planned.settings
         if (path / SETTINGS_FILE).exists():
             return Run(path)
         if planned.transfers and not Path(settings.bank).exists():
             sources = [self.plan.folder / source.name for source in planned.sources]
-            await _transfer(sources, settings, do)
+            await _transfer(sources, planned.experiment, do)
         jobs = max(settings.jobs, min(slots, MAX_JOBS))
-        return Run.create(path, *prepared(settings.changed({"jobs": jobs})))
+        return write_run(path, *prepared(planned.experiment.changed({"jobs": jobs})))
 
 
-async def _transfer(sources: Sequence[Path], settings: Settings, do: Do) -> None:
-    file = Path(settings.bank)
+async def _transfer(sources: Sequence[Path], experiment: Experiment, do: Dispatch) -> None:
+    file = Path(experiment.settings.bank)
     file.parent.mkdir(exist_ok=True)
     log = TransferLog(file.with_suffix(".jsonl"))
-    job = TransferJob(_as_evolver(settings), tuple(map(open_bank, sources)), log.answers)
+    job = TransferJob(experiment, tuple(map(marked_bank, sources)), log.answers)
     bank = await do(job, log.record)
     assert bank is not None
-    save_bank(log.billed(bank, settings, sources), file)
-
-
-def _as_evolver(settings: Settings) -> Settings:
-    """A frozen run would not connect to its Evolver's model, but its transfer must."""
-    return settings.changed({"model": settings.evolver_model})
+    save_bank(log.billed(bank, experiment, sources), file)
 
 
 @contextmanager

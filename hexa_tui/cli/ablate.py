@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli import output
 from hexa_tui.cli.options import AsJson, BankPath
 from hexa_tui.cli.output import print_json, say
@@ -32,28 +32,30 @@ def ablate(
     as_json: AsJson = False,
 ) -> None:
     """Play unseen seeds with and without each entry, and report what each is worth."""
-    from engine.runs.events import Ablated
-    from engine.runs.folder import Run, open_bank, read_header
-    from engine.runs.launch import fresh_folder
-    from engine.runs.level_files import copy_in
-    from engine.runs.settings import Settings
+    from engine.core.events import Ablated
+    from engine.launch.experiments import configure
+    from engine.store.run import Run, copy_in, fresh_folder, open_bank, read_header
     from engine.sweeps.ablation import plan_ablation
+    from engine.tasks.catalog import FAMILIES
     from hexa_tui.cli.sweep import approved, carry_out, tell_the_rest
     from hexa_tui.render.banks import effects
-    from levels.catalog import find_level
 
     opened = open_bank(bank)
     if not level and bank.is_dir() and (kept := read_header(bank).level):
-        level, given["goal"] = str(copy_in(bank, kept)), given["goal"] or kept.goal
+        if kept.source and opened.level.partition(":")[0] not in FAMILIES:
+            raise InputError(f"This would run the code of {kept.source}. Give that as LEVEL.")
+        if not kept.source:
+            level, given["goal"] = str(copy_in(bank, kept)), given["goal"] or kept.goal
     if not (level := level or opened.level):
         raise InputError(f"{bank} names no level. Give one: hexa-lab bank ablate BANK LEVEL.")
     seen = {seed for seeds in opened.seen.values() for seed in seeds}
-    candidates = find_level(level, given["goal"]).variants or count(_FIRST_SEED)
+    given |= {"level": level, "method": "offline", "bank": str(bank)}
+    candidates = configure(given).tasks.seeds or count(_FIRST_SEED)
     unseen = [*islice((seed for seed in candidates if seed not in seen), _SEEDS)]
     if not (seeds or unseen):
         raise InputError(f"{level} has no seed that is new to this bank. Give a larger bundle.")
-    frozen = {"level": level, "method": "offline", "bank": str(bank), "seeds": seeds or unseen}
-    ablation = plan_ablation(Settings.of(given | frozen), out or fresh_folder("ablation"))
+    experiment = configure(given | {"seeds": seeds or unseen})
+    ablation = plan_ablation(experiment, out or fresh_folder("ablation"))
     standing = approved(ablation.plan, yes)
     ablation.write_banks()
     say(f"The runs are in {ablation.plan.folder}. To go on after a pause, give that as --out.")

@@ -20,7 +20,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print a bank's skills and mistakes, best first."""
-    from engine.runs.folder import Run, open_bank
+    from engine.store.run import Run, open_bank
     from hexa_tui.render.banks import bank_view
     from skills.retrieval import Policy, ranked
 
@@ -39,8 +39,8 @@ def show(
 @app.command()
 def log(bank: BankPath, as_json: AsJson = False) -> None:
     """List a run's bank versions, with who made each and how. A file knows only its own."""
-    from engine.runs.events import BankSaved
-    from engine.runs.folder import Run, open_bank
+    from engine.core.events import BankSaved
+    from engine.store.run import Run, open_bank
     from skills.bank import Bank
 
     run = Run(bank) if bank.is_dir() else None
@@ -69,8 +69,8 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how two versions of a run's bank differ, or two banks."""
-    from engine.errors import InputError
-    from engine.runs.folder import Run, open_bank
+    from engine.core.errors import InputError
+    from engine.store.run import Run, open_bank
     from hexa_tui.render.banks import diff_view
     from skills.versions import differences
 
@@ -100,9 +100,9 @@ def rollback(
     run: RunPath, version: Annotated[str, typer.Argument(help="The version to go back to.")]
 ) -> None:
     """Make an earlier version of a run's bank the latest. No version is lost."""
-    from engine.errors import InputError
-    from engine.runs.curating import Curator
-    from engine.runs.folder import Run
+    from engine.core.errors import InputError
+    from engine.loop.curating import Curator
+    from engine.store.run import Run
 
     if not _is_version(version):
         raise InputError(f"{version!r} is not a version. `hexa-lab bank log` lists them.")

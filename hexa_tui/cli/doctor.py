@@ -77,7 +77,8 @@ def _folder() -> Finding:
 
 
 async def _models(named: list[str]) -> list[Finding]:
-    from engine.models.catalog import BUILTIN, NEWEST_SONNET, OLLAMA, installed_ollama_models
+    from engine.core.settings import BUILTIN
+    from engine.models.catalog import NEWEST_SONNET, OLLAMA, installed_ollama_models
 
     try:
         installed = ", ".join(OLLAMA + name for name in await installed_ollama_models())
@@ -93,8 +94,8 @@ async def _models(named: list[str]) -> list[Finding]:
 
 async def _model(name: str) -> Finding:
     """The very check that comes before a run."""
-    from engine.runs.launch import connected
-    from engine.runs.settings import Settings
+    from engine.core.settings import Settings
+    from engine.launch.start import connected
 
     try:
         async with connected(Settings(level="", model=name)) as caller:

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli.options import BankPath, NewBank, RunPath
-from hexa_tui.cli.output import claim, say
 from hexa_tui.cli.output import out as results
+from hexa_tui.cli.output import say
+from hexa_tui.expected import claim
 from hexa_tui.render.text import count, plain
 
 
@@ -55,8 +56,8 @@ def export_bank(
     out: Annotated[Path, Option(metavar="PATH", help="A folder; for hexa-json, or a .json file.")],
 ) -> None:
     """Write a bank in a format that other programs read."""
-    from engine.bridges.skill_folders import FILE, skill_folders
-    from engine.runs.folder import open_bank
+    from engine.formats.skill_folders import FILE, skill_folders
+    from engine.store.run import open_bank
     from skills.documents import write_whole
     from skills.hexa_json.writing import hexa_json
 
@@ -88,8 +89,8 @@ def export(
     ] = False,
 ) -> None:
     """Write a run's episodes as chat-format JSONL with rewards, for fine-tuning."""
-    from engine.bridges.chats import chats_of
-    from engine.runs.folder import Run
+    from engine.formats.chats import chats_of
+    from engine.store.run import Run
     from skills.documents import write_whole
 
     state = Run(run).state

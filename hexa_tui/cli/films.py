@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from engine.drawing.rollouts import Format, check_name, save
 from engine.physics.branches import Rollout
-from hexa_tui.cli.output import claim, say
+from engine.tasks.puzzles.drawing.rollouts import Format, check_name, save
+from hexa_tui.cli.output import say
+from hexa_tui.expected import claim
 
 
 def save_all(rollout: Rollout, paths: Mapping[Format, Path | None]) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,25 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from typer import Exit
 
 from engine.analysis.summary import summarise
-from engine.runs import events
-from engine.runs.folder import Run
-from engine.runs.launch import carry_on, create_run
-from engine.runs.schedule import schedule
-from engine.runs.settings import Settings
+from engine.core import events
+from engine.core.schedule import schedule
+from engine.core.task_set import Experiment
+from engine.launch.start import create_run, run_to_end
+from engine.store.run import Run
 from hexa_tui.cli.output import err, out, print_json, say
 from hexa_tui.render.results import spending, summary_table, title
 from hexa_tui.render.text import plain
 
 
-def start(settings: Settings, folder: Path | None, as_json: bool) -> None:
-    drive(asyncio.run(create_run(settings, folder)), as_json)
+def start(experiment: Experiment, folder: Path | None, as_json: bool) -> None:
+    drive(asyncio.run(create_run(experiment, folder)), as_json)
 
 
-def drive(
-    run: Run, as_json: bool, changes: Mapping[str, Any] | None = None, retry_errors: bool = False
-) -> None:
+def drive(run: Run, as_json: bool, changes: Mapping[str, Any] | None = None, **again: Any) -> None:
     go_on = f"Go on with: hexa-lab resume {shlex.quote(str(run.path))}"
     try:
-        with _progress(run):
-            asyncio.run(carry_on(run, changes, retry_errors=retry_errors))
+        with _progress(run), redirect_stdout(sys.stderr):  # What a task prints is no result.
+            asyncio.run(run_to_end(run, changes, **again))
         stopped = run.state.paused and f"Paused: {run.state.paused}"
     except KeyboardInterrupt:
         stopped = "Stopped."

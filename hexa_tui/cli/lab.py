@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Exit, Option
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli.options import GlyphsOption, LevelName, RunPath
 from hexa_tui.cli.run_options import with_settings
-from hexa_tui.render.picture import Glyphs
+from hexa_tui.puzzles.picture import Glyphs
 
 if TYPE_CHECKING:
     from hexa_tui.app import FirstScreen
@@ -36,7 +36,7 @@ def home(
 
 def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
     """Open a run in the lab: finished, at rest, or still being written by another process."""
-    from engine.runs.folder import Run
+    from engine.store.run import Run
     from hexa_tui.screens.run import RunScreen
 
     opened = Run(run)
@@ -44,7 +44,18 @@ def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = Fa
 
 
 @with_settings(
-    ["seeds", "variant", "goal", "turns", "bank", "model", "evolver", "max_cost", "max_tokens"]
+    [
+        "seeds",
+        "variant",
+        "set",
+        "goal",
+        "turns",
+        "bank",
+        "model",
+        "evolver",
+        "max_cost",
+        "max_tokens",
+    ]
 )
 def play(
     level: LevelName,
@@ -57,16 +68,16 @@ def play(
     """Play against the agent, with the same puzzles, tools and turns."""
     import asyncio
 
-    from engine.runs.match import Match, match_settings
+    from engine.launch.match import Match, configure_match
     from hexa_tui.screens.play import PlayScreen
 
     if seed is not None and given["seeds"]:
         raise InputError("Give --seed or --seeds, not both.")
     if seed is not None:
         given["seeds"] = range(seed, seed + puzzles)
-    settings = match_settings(given | {"level": level}, puzzles)
+    experiment = configure_match(given | {"level": level}, puzzles)
     _need_a_terminal()
-    match = asyncio.run(Match.create(settings))
+    match = asyncio.run(Match.create(experiment))
     _open(lambda: PlayScreen(match), glyphs, light)
 
 

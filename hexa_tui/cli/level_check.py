@@ -6,7 +6,7 @@ from typing import Annotated
 from rich.table import Table
 from typer import Argument, Context, Exit, Option, Typer
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli import world
 from hexa_tui.cli.options import AsJson, Goal, Variant
 from hexa_tui.cli.output import err, out, print_json
@@ -39,7 +39,7 @@ def check(
     """Say whether a level is valid, solvable and not trivial. Exits with 1 if it is not."""
     import asyncio
 
-    from engine.physics.vetting import vet
+    from engine.tasks.puzzles.vetting import vet
     from levels.catalog import find_level
     from skills.seeds import parse_seeds
 

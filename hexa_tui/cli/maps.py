@@ -9,19 +9,20 @@ from rich.console import Group
 from rich.text import Text
 from typer import Option
 
-from engine.errors import InputError
-from engine.maps.wins import RESOLUTION, Cell, WinMap
-from engine.physics.shift import canonical, shifted
+from engine.core.errors import InputError
+from engine.physics.settings import canonical, shifted
+from engine.tasks.puzzles.maps import RESOLUTION, Cell, WinMap
 from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed
-from hexa_tui.cli.output import claim, err, out, print_json, say
+from hexa_tui.cli.output import err, out, print_json, say
 from hexa_tui.cli.pictures import fitted, identity, printable, title
 from hexa_tui.cli.world import Shift
-from hexa_tui.render.picture import Glyphs, Overlay, Picture
+from hexa_tui.expected import claim
+from hexa_tui.puzzles.picture import Glyphs, Overlay, Picture
 from levels.placement import MAX_RADIUS, MIN_RADIUS
 from levels.scene import Scene
 
 if TYPE_CHECKING:
-    from engine.maps.marks import Mark
+    from engine.tasks.puzzles.marks import Mark
 
 _LETTERS: dict[int, str] = {Cell.ILLEGAL: "-", Cell.LOST: ".", Cell.WON: "#"}
 
@@ -74,8 +75,8 @@ def map_wins(
     if not wins.won:
         say("No point of this grid wins. Try another --radius, or a higher --resolution.")
     if png:
-        from engine.drawing.files import save_image
-        from engine.drawing.maps import map_image
+        from engine.tasks.puzzles.drawing.maps import map_image
+        from engine.tasks.puzzles.drawing.scene import save_image
 
         image = map_image(subject.scene, wins, subject.marks, title(subject.scene, subject.shift))
         save_image(image, png, "PNG")
@@ -91,17 +92,17 @@ def _subject(
     bank: Path | None,
     run: Path | None,
 ) -> _Subject:
-    from engine.maps.marks import recipes_in, tries_in
-    from engine.runs.folder import Run, open_bank
-    from engine.runs.schedule import episode_id
-    from engine.runs.tasks import level_of
+    from engine.core.schedule import episode_id
+    from engine.store.run import Run, open_bank
+    from engine.tasks.puzzles.marks import recipes_in, tries_in
+    from engine.tasks.puzzles.puzzle_set import puzzles_of
     from levels.catalog import find_level
     from levels.files import plain_name
 
     opened, tries, usual_shift = Run(run) if run else None, [], ""
     # The tries were made in the run's own copy of the level, whatever has become of the file.
     if opened and opened.settings.level in (level, plain_name(Path(level))):
-        found = level_of(opened.settings)
+        found = puzzles_of(opened).level
     else:
         found = find_level(level, goal)
     recipes = open_bank(bank) if bank else None
@@ -132,7 +133,7 @@ async def _computed(
     """Given glyphs and a terminal, it is drawn as it grows."""
     from rich.live import Live
 
-    from engine.maps.survey import promising_radius, survey
+    from engine.tasks.puzzles.maps import promising_radius, survey
 
     scene, physics = subject.scene, shifted(subject.shift)
     radius = radius or next((mark.placement.radius for mark in subject.marks), None)
@@ -154,7 +155,7 @@ async def _computed(
 
 
 def _figure(subject: _Subject, wins: WinMap, glyphs: Glyphs) -> Group:
-    from hexa_tui.render.overlay import legend
+    from hexa_tui.puzzles.overlay import legend
 
     picture = Picture(subject.scene.objects, overlay=Overlay(wins, subject.marks))
     standing = wins.in_words() if wins.progress == 1 else f"{int(100 * wins.progress)}% done"

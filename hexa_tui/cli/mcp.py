@@ -1,18 +1,20 @@
 """hexa-lab mcp."""
 
+import asyncio
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from engine.errors import InputError
+from engine.core.errors import InputError
+from engine.core.settings import EXTERNAL, ON_RESUME
 from hexa_tui.cli.options import LevelName
 from hexa_tui.cli.output import say
-from hexa_tui.cli.run_options import ON_RESUME, OPTIONS, with_settings
+from hexa_tui.cli.run_options import OPTIONS, with_settings
 
 if TYPE_CHECKING:
-    from engine.runs.folder import Run
+    from engine.store.run import Run
 
 
 @with_settings(name for name in OPTIONS if name not in ("model", "jobs"))
@@ -22,8 +24,6 @@ def mcp(
     given: dict[str, Any],
 ) -> None:
     """Serve a run over MCP, with the client's agent as its Actor and its Evolver."""
-    import asyncio
-
     if find_spec("mcp") is None:
         raise InputError("This needs the MCP SDK: in hexa-lab's folder, pip install '.[mcp]'.")
     from engine.bridges.mcp_server import serve
@@ -35,22 +35,19 @@ def mcp(
 
 def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
     """A client starts the server with the same words each time, and must find the same run."""
-    from engine.runs.folder import SETTINGS_FILE, Run
-    from engine.runs.launch import prepared
-    from engine.runs.prospects import check_prospects
-    from engine.runs.settings import EXTERNAL, Settings
-    from engine.runs.tasks import level_name
+    from engine.launch.experiments import configure
+    from engine.launch.start import create_run
+    from engine.store.run import SETTINGS_FILE, Run
 
-    wanted = Settings.of(given | {"model": EXTERNAL})
+    experiment = configure(given | {"model": EXTERNAL})
+    wanted = experiment.settings
     if wanted.rules.play != "tools":
         raise InputError(
             f"{wanted.method} cannot be held to over MCP, where the agent keeps its tools and its "
             "conversation. Choose another --method."
         )
     if not (out / SETTINGS_FILE).exists():
-        settings, bank = prepared(wanted, outside=True)
-        check_prospects(settings, bank)
-        return Run.create(out, settings, bank)
+        return asyncio.run(create_run(experiment, out, outside=True))
     run = Run(out)
     named = {name for name, value in given.items() if value is not None} - {
         *ON_RESUME,
@@ -58,7 +55,8 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
         "goal",
     }
     differing = [n for n in (*named, "model") if getattr(wanted, n) != getattr(run.settings, n)]
-    if (level_name(wanted), wanted.level_mark) != (run.settings.level, run.settings.level_mark):
+    digests = {mark.get("level_digest") for mark in (experiment.level_mark, run.identity)}
+    if wanted.level != run.settings.level or (run.is_puzzle and len(digests) > 1):
         differing.append("level")
     if differing:
         raise InputError(

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hexa_tui.render.picture import Glyphs
+from hexa_tui.puzzles.picture import Glyphs
 
-LevelName = Annotated[str, Argument(metavar="LEVEL", help="A name, a TOML scene or a bundle file.")]
+LevelName = Annotated[
+    str, Argument(metavar="LEVEL", help="A name, a task's .py file, a TOML scene or a bundle.")
+]
 GOAL = "For a level from a file: the two objects that must touch."
 Goal = Annotated[tuple[str, str] | None, Option(metavar="A B", help=GOAL)]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]

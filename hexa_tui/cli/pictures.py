@@ -5,7 +5,7 @@ from dataclasses import replace
 from rich.segment import Segment, Segments
 
 from hexa_tui.cli.output import out
-from hexa_tui.render.picture import Glyphs, Picture
+from hexa_tui.puzzles.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
 from levels.scene import Scene
 
@@ -28,9 +28,8 @@ def printable(glyphs: Glyphs) -> Glyphs:
 
 def fitted(picture: Picture, glyphs: Glyphs, other_lines: int = 2) -> Segments:
     """As large as leaves room on the screen for the other lines and the prompt."""
-    from hexa_tui.render.palette import Palette
-    from hexa_tui.render.scene import draw
-    from hexa_tui.render.viewport import TICK_COLUMNS, Viewport
+    from hexa_tui.puzzles.picture import TICK_COLUMNS, Palette, Viewport
+    from hexa_tui.puzzles.scene import draw
 
     height = min(max(out.height - other_lines - 2, _FEWEST_ROWS), _MOST_ROWS)
     view = Viewport.fit(out.width, height, ticks=True)

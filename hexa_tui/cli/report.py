@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli import output
 from hexa_tui.cli.options import AsJson
 
@@ -36,8 +36,8 @@ def report(
 ) -> None:
     """Show results and, for several runs, whether their differences could be chance."""
     from engine.analysis.report import build_report
-    from hexa_tui.render.report import report_view
-    from hexa_tui.render.report_files import format_of, report_text, write_report
+    from hexa_tui.reports.files import format_of, report_text, write_report
+    from hexa_tui.reports.terminal import report_view
 
     if as_json and format not in (None, Format.json) and not out:
         raise InputError(f"--json and --format {format} disagree: give only one.")

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, confirm
 
-from engine.errors import InputError
+from engine.core.errors import InputError
 from hexa_tui.cli import output
 from hexa_tui.cli.options import AsJson
 from hexa_tui.cli.output import err, print_json, say
@@ -16,7 +16,7 @@ from hexa_tui.cli.run_options import with_settings
 
 if TYPE_CHECKING:
     from engine.sweeps.plan import Plan
-    from engine.sweeps.standing import Standing
+    from engine.sweeps.progress import SweepProgress
     from engine.sweeps.sweeper import Sweeper
 
 
@@ -40,7 +40,7 @@ def sweep(
 ) -> None:
     """Run a grid of levels, methods, models and repeats. Run it again to resume."""
     from engine.sweeps.planning import make_plan
-    from engine.sweeps.standing import survey
+    from engine.sweeps.progress import survey
     from hexa_tui.render.sweeps import plan_data, plan_view
 
     plan = make_plan(file, out, model, given)
@@ -54,9 +54,9 @@ def sweep(
         tell_the_rest(sweeper)
 
 
-def approved(plan: "Plan", yes: bool) -> "Standing":
+def approved(plan: "Plan", yes: bool) -> "SweepProgress":
     """Show the plan and its cost, and ask if that is money."""
-    from engine.sweeps.standing import survey
+    from engine.sweeps.progress import survey
     from hexa_tui.render.sweeps import plan_view
 
     standing = survey(plan)
@@ -69,7 +69,7 @@ def approved(plan: "Plan", yes: bool) -> "Standing":
 
 
 def carry_out(
-    plan: "Plan", standing: "Standing", jobs: int | None, scheduler: str | None = None
+    plan: "Plan", standing: "SweepProgress", jobs: int | None, scheduler: str | None = None
 ) -> "Sweeper":
     import asyncio
 
@@ -77,7 +77,7 @@ def carry_out(
 
     sweeper = Sweeper(plan, standing, say)
     try:
-        with _progress(sweeper):
+        with _progress(sweeper), redirect_stdout(sys.stderr):
             asyncio.run(sweeper.finish(jobs, scheduler))
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on.", style="yellow")
@@ -90,7 +90,7 @@ def _progress(sweeper: "Sweeper") -> Iterator[None]:
     from rich.live import Live
     from rich.text import Text
 
-    from engine.runs.events import EpisodeEnded, Event
+    from engine.core.events import EpisodeEnded, Event
     from hexa_tui.cli.headless import tell_of_wait
 
     total, ended = len(sweeper.plan.runs), 0
@@ -113,9 +113,9 @@ def _progress(sweeper: "Sweeper") -> Iterator[None]:
 
 def _report(sweeper: "Sweeper", as_json: bool) -> None:
     from engine.analysis.report import build_report
-    from engine.runs.folder import SETTINGS_FILE
-    from hexa_tui.render.report import report_view
-    from hexa_tui.render.report_files import write_report
+    from engine.store.run import SETTINGS_FILE
+    from hexa_tui.reports.files import write_report
+    from hexa_tui.reports.terminal import report_view
 
     folder = sweeper.plan.folder
     paths = [folder / run.name for run in sweeper.plan.runs]

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hexa_tui.cli.options import AsJson, NewBank
-from hexa_tui.cli.output import claim, say
+from hexa_tui.cli.output import say
 from hexa_tui.cli.run_options import OF_A_MODEL, with_settings
+from hexa_tui.expected import claim
 
 
-@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal"])
+@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal", "set", "variant"])
 def transfer(
     banks: Annotated[list[Path], Argument(metavar="BANK...", help="Banks of other levels.")],
     to: Annotated[str, Option(metavar="LEVEL", help="The level to write a bank for.")],
@@ -21,26 +22,25 @@ def transfer(
     """Have a language model write a bank for a level from the banks of others."""
     import asyncio
 
-    from engine.runs import transfer as transferring
-    from engine.runs.events import Event
-    from engine.runs.folder import open_bank
-    from engine.runs.jobs import open_gate
-    from engine.runs.launch import connected
-    from engine.runs.settings import Settings
-    from engine.sweeps.transfers import TransferJob, TransferLog, question_digest
+    from engine.agents import transfer as transferring
+    from engine.core.events import Event
+    from engine.launch.experiments import configure, marked_bank
+    from engine.launch.start import connected
+    from engine.launch.transfer import TransferJob, TransferLog, question_digest
+    from engine.loop.jobs import unsteered
     from hexa_tui.cli.banks import show
     from hexa_tui.cli.headless import tell_of_wait
     from hexa_tui.render.results import spending
     from skills.files import save_bank
 
     model = given.pop("evolver") or given["model"]
-    settings = Settings.of(given | {"level": to, "model": model})
-    sources = [open_bank(path) for path in banks]
-    transferring.check_transfer(sources, settings)
+    experiment = configure(given | {"level": to, "model": model})
+    sources = [marked_bank(path) for path in banks]
+    transferring.check_transfer(sources, experiment)
     claim(out)
 
     # Until the bank is written, its calls are logged beside it, so that a kill loses none.
-    file = out.with_name(f".{out.name}.{question_digest(settings, sources)}.jsonl")
+    file = out.with_name(f".{out.name}.{question_digest(experiment, sources)}.jsonl")
     log = TransferLog(file)
 
     def record(event: Event) -> None:
@@ -48,13 +48,13 @@ def transfer(
         tell_of_wait(event)
 
     async def write() -> None:
-        async with connected(settings, log.ledger.spent) as caller:
-            job = TransferJob(settings, tuple(sources), log.answers)
+        async with connected(experiment.settings, log.ledger.spent) as caller:
+            job = TransferJob(experiment, tuple(sources), log.answers)
             try:
-                bank = await job.do(caller, record, open_gate)
+                bank = await job.do(caller, record, unsteered)
             finally:
                 say(f"Used {spending(log.ledger.usage)}.")
-        save_bank(log.billed(bank, settings, banks), out)
+        save_bank(log.billed(bank, experiment, banks), out)
         file.unlink()
 
     asyncio.run(write())

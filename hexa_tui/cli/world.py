@@ -9,30 +9,29 @@ from rich.table import Table
 from typer import Option
 
 from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
-from engine.errors import InputError
-from engine.physics.shift import canonical, shifted
+from engine.core.errors import InputError
+from engine.core.settings import Settings
+from engine.physics.settings import canonical, shifted
 from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed, Variant
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.cli.pictures import fitted, identity, title
-from hexa_tui.cli.run_options import SHIFT
-from hexa_tui.render.picture import Glyphs, Picture
+from hexa_tui.puzzles.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
 from levels.errors import LevelError
 from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 
-Shift = Annotated[list[str] | None, Option(metavar="LAW=FACTOR", help=SHIFT)]
+Shift = Annotated[
+    list[str] | None, Option(metavar="LAW=FACTOR", help=Settings.model_fields["shift"].description)
+]
 
 
 def levels(as_json: AsJson = False) -> None:
     """List the levels, with their goals and tools."""
-    from engine.tools.puzzle import Puzzle
+    from engine.tasks.puzzles.puzzle_set import PuzzleSet
     from levels.catalog import LEVELS
 
-    tools = {
-        name: [tool.name for tool in Puzzle(level, level.scene(0)).tools]
-        for name, level in LEVELS.items()
-    }
+    tools = {name: [tool.name for tool in PuzzleSet(name).specs] for name in LEVELS}
     if as_json:
         print_json(
             [
@@ -136,7 +135,7 @@ def _simulate_one(
 ) -> None:
     if problem := why_illegal(scene, placement):
         raise LevelError(problem)
-    from hexa_tui.render.replay import Replay
+    from hexa_tui.puzzles.replay import Replay
 
     replay = Replay.of(scene, placement, physics=shifted(shift))
     if gif or png:

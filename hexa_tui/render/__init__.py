@@ -1,1 +1,1 @@
-"""Scenes, banks and results as terminal text."""
+"""Banks, results and other people's text, as terminal text."""

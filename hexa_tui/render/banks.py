@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from engine.agents.builtin.evidence import Evidence
 from engine.agents.prompts import rehearsal_text
-from engine.runs.events import Worth
+from engine.core.events import Worth
+from engine.tasks.puzzles.builtin.evidence import Evidence
 from hexa_tui.render.results import dollars
 from hexa_tui.render.text import count, one_line, plain
 from skills.bank import Bank, Transfer

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from engine.runs.episode import Episode
-from engine.runs.match import Match
+from engine.core.episode import Episode
+from engine.launch.match import Match
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count, one_line
 
@@ -13,6 +13,8 @@ _VERDICTS = {"you": "You take it", "agent": "The agent takes it", "draw": "A dra
 
 
 def match_title(match: Match) -> str:
+    if not match.agent:
+        return one_line(f"{match.you.settings.level} · you, alone")
     settings = match.agent.settings
     agent = agent_name(settings.method, settings.model) + " with a bank" * bool(settings.bank)
     return one_line(f"{settings.level} · you v {agent}")
@@ -24,7 +26,7 @@ def seed_marks(match: Match) -> str:
 
 def tally_text(*matches: Match) -> str:
     tally = Counter(winner for match in matches for winner in map(match.winner, match.seeds))
-    runs = [run for match in matches for run in (match.you, match.agent)]
+    runs = [run for match in matches for run in (match.you, match.agent) if run]
     cost = (
         f" · {dollars(spent)}"
         if (spent := _cost(run.state.usage.cost_usd for run in runs)) != 0

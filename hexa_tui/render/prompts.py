@@ -3,7 +3,7 @@
 import json
 
 from engine.agents.transcripts import call_text
-from engine.models.chat import Reply, Request
+from engine.core.chat import Reply, Request
 
 
 def request_text(request: Request) -> str:

@@ -6,9 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from engine.analysis.summary import Score, SetApart, Summary, cause_text
-from engine.models.catalog import BUILTIN
-from engine.models.chat import Usage
-from engine.runs.settings import EXTERNAL, Settings
+from engine.core.chat import Usage
+from engine.core.settings import BUILTIN, EXTERNAL, Settings
 from hexa_tui.render.text import count, plain
 from skills.seeds import format_seeds
 

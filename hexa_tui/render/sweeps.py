@@ -7,15 +7,15 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from engine.core.values import Data
 from engine.sweeps.axes import spelled
 from engine.sweeps.plan import Plan, Planned
-from engine.sweeps.standing import Standing
-from engine.values import Data
+from engine.sweeps.progress import SweepProgress
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count, plain
 
 
-def plan_data(plan: Plan, standing: Standing) -> Data:
+def plan_data(plan: Plan, standing: SweepProgress) -> Data:
     to_do = set(standing.to_do)
     return {
         "folder": str(plan.folder),
@@ -41,7 +41,7 @@ def plan_data(plan: Plan, standing: Standing) -> Data:
     }
 
 
-def plan_view(plan: Plan, standing: Standing) -> Group:
+def plan_view(plan: Plan, standing: SweepProgress) -> Group:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True, style="bold")
     table.add_column(overflow="fold")
@@ -67,11 +67,11 @@ def plan_view(plan: Plan, standing: Standing) -> Group:
     return Group(table, Text(plain(f"{whole}\n{_cost(plan, standing)}")), *notes)
 
 
-def _ceiling(plan: Plan, standing: Standing) -> float:
+def _ceiling(plan: Plan, standing: SweepProgress) -> float:
     return max(plan.max_cost - (standing.spent.cost_usd or 0), 0) if standing.is_paid else 0
 
 
-def _cost(plan: Plan, standing: Standing) -> str:
+def _cost(plan: Plan, standing: SweepProgress) -> str:
     if not standing.is_paid:
         return "Cost: none. Nothing that is still to do calls a paid model."
     paid = [run for run in standing.to_do if run.is_paid]

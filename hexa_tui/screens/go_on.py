@@ -8,12 +8,12 @@ from textual.containers import Grid, Horizontal
 from textual.content import Content
 from textual.widgets import Button, Input, Static
 
+from engine.core.values import Data
+from engine.launch.live import LiveRun
 from engine.models.catalog import is_paid
-from engine.runs.live import LiveRun
-from engine.values import Data
 from hexa_tui.render.results import spending
 from hexa_tui.render.text import plain
-from hexa_tui.screens.dialogs import Dialog
+from hexa_tui.widgets.dialogs import Dialog
 
 _LIMITS = {"max_cost": "Cost cap, US$", "max_tokens": "Token cap", "window": "Window"}
 

@@ -9,13 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from hexa_tui.screens.dialogs import Dialog
+from hexa_tui.puzzles.branching_stage import BranchingStage
+from hexa_tui.puzzles.placer import Placer
+from hexa_tui.puzzles.player import Player
+from hexa_tui.screens.bank_editor import BankEditor
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
-from hexa_tui.widgets.bank_editor import BankEditor
-from hexa_tui.widgets.branching_stage import BranchingStage
-from hexa_tui.widgets.placer import Placer
-from hexa_tui.widgets.player import Player
+from hexa_tui.widgets.dialogs import Dialog
 
 _MARKS = {
     "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",

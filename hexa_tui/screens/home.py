@@ -11,8 +11,8 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Footer, Static, TabbedContent, TabPane
 
-from engine.errors import LastingFault
-from hexa_tui.widgets.setup_form import SetupForm
+from engine.core.errors import LastingFault
+from hexa_tui.screens.setup_form import SetupForm
 
 _EXPERIMENT = {
     "level": "catapult",
@@ -91,9 +91,9 @@ class HomeScreen(Screen[None]):
     @work(group="stocking")
     async def _stock(self) -> None:
         """Fill in what has to be looked up: past runs, their banks, and Ollama's models."""
-        await asyncio.to_thread(import_module, "hexa_tui.widgets.shelves")
+        await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
         from engine.models.catalog import OLLAMA, installed_ollama_models
-        from hexa_tui.widgets.shelves import RunShelf, Scoreboard
+        from hexa_tui.screens.shelves import RunShelf, Scoreboard
 
         if not self.query(RunShelf):
             await asyncio.gather(

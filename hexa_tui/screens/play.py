@@ -10,15 +10,16 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from engine.models.chat import ToolCall
-from engine.runs.match import Match
-from engine.runs.tasks import puzzle_for
-from engine.tools.task import TRY
+from engine.core.chat import ToolCall
+from engine.launch.match import Match
+from engine.tasks.catalog import tasks_of
+from engine.tasks.puzzles.puzzle import TRY
+from engine.tasks.puzzles.puzzle_set import puzzles_of
+from hexa_tui.puzzles.placer import Placer
+from hexa_tui.puzzles.stage import Stage, tries_of
 from hexa_tui.render.matches import match_title, seed_marks, tally_text, verdict_text
 from hexa_tui.screens.tool_choice import choose_call
 from hexa_tui.widgets.actor_pane import ActorPane
-from hexa_tui.widgets.placer import Placer
-from hexa_tui.widgets.stage import Stage, tries_of
 
 _AFTERWARDS = ("replay", "next", "teach")
 
@@ -38,7 +39,7 @@ class PlayScreen(Screen[None]):
         self.match = match
         self.seed = next((s for s in match.seeds if not match.winner(s)), match.seeds[0])
         self.placer = Placer(Stage(match.you, "You"))
-        self.stages = self.placer.stage, Stage(match.agent, "Agent")
+        self.stages = self.placer.stage, Stage(match.agent or match.you, "Agent")
         self.panes = ActorPane("You"), ActorPane("Agent")
         self._head, self._news = Static(id="head", markup=False), Static(id="news", markup=False)
         self._trouble = ""
@@ -67,7 +68,7 @@ class PlayScreen(Screen[None]):
 
     def action_tool(self) -> None:
         async def choose() -> None:
-            tools = puzzle_for(self.match.you.settings, self.seed).tools
+            tools = tasks_of(self.match.you).specs
             if call := await choose_call(self.app, tools, self.placer.placement):
                 await self._turn(call)
 
@@ -109,7 +110,7 @@ class PlayScreen(Screen[None]):
             self._redraw(replay=True)
 
         yours, self._trouble = self.match.episodes(self.seed)[0], ""
-        scene = puzzle_for(self.match.you.settings, self.seed).scene
+        scene = puzzles_of(self.match.you).scene(self.seed)
         self.placer.begin(scene, tries_of(yours) if yours else ())
         self.stages[1].show(scene)
         self._redraw(replay=True)
@@ -124,9 +125,7 @@ class PlayScreen(Screen[None]):
         await self.match.your_turn(self.seed, call)
         yours, _ = self.match.episodes(self.seed)
         assert yours
-        self.placer.begin(
-            puzzle_for(self.match.you.settings, self.seed).scene, tries_of(yours), False
-        )
+        self.placer.begin(puzzles_of(self.match.you).scene(self.seed), tries_of(yours), False)
         if yours.results[-1].trial:
             self.stages[0].show_turn(yours, len(yours.turns))
         self._redraw(replay=True)

@@ -13,9 +13,9 @@ from textual.widgets import Static
 
 from engine.analysis.report import Report, build_report
 from hexa_tui.expected import EXPECTED
-from hexa_tui.render.report import report_view
 from hexa_tui.render.text import count
-from hexa_tui.screens.dialogs import Dialog
+from hexa_tui.reports.terminal import report_view
+from hexa_tui.widgets.dialogs import Dialog
 
 
 class ReportDialog(Dialog[None]):

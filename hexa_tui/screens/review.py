@@ -11,13 +11,13 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from engine.agents.transcripts import Detail, transcript
-from engine.runs.evolving import lesson_of
-from engine.runs.folder import Run
-from engine.runs.steering import Question
+from engine.loop.evolution import evolver_input
+from engine.loop.steering import Question
+from engine.store.run import Run
+from engine.tasks.catalog import tasks_of
 from hexa_tui.render.banks import diff_view
 from hexa_tui.render.text import count, one_line, plain
-from hexa_tui.screens.dialogs import Dialog
-from hexa_tui.widgets.picker import Picker
+from hexa_tui.widgets.dialogs import Dialog, Picker
 from skills.versions import differences
 
 
@@ -90,10 +90,10 @@ def checklist_for(question: Question, run: Run) -> Checklist:
         ]
         return Checklist("Which episodes should the Evolver learn from?", items, question)
     evolution = run.state.evolutions[question.round]
-    lesson, items = lesson_of(run, evolution, run.state.bank_version), []
+    inputs, items = evolver_input(run, tasks_of(run), evolution, run.state.bank_version), []
     for edit in evolution.edits:
-        revision = lesson.revised([edit])
+        revision = inputs.revised([edit])
         label = (*revision.bank.changes, *revision.rejected)[0]
-        items.append((label, diff_view(differences(lesson.bank, revision.bank))))
-        lesson = replace(lesson, bank=revision.bank)
+        items.append((label, diff_view(differences(inputs.bank, revision.bank))))
+        inputs = replace(inputs, bank=revision.bank)
     return Checklist("Which of the Evolver's edits do you accept?", items, question)

@@ -5,21 +5,21 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from engine.agents.conversation import request_for
-from engine.models.catalog import BUILTIN
-from engine.runs.episode import Episode
-from engine.runs.folder import Run
-from engine.values import Data
+from engine.agents.actors import request_for
+from engine.core.episode import Episode
+from engine.core.settings import BUILTIN
+from engine.core.values import Data
+from engine.store.run import Run
 from hexa_tui.expected import EXPECTED
+from hexa_tui.puzzles.branching_stage import BranchingStage
+from hexa_tui.puzzles.dialogs import TakeTurn
+from hexa_tui.puzzles.player import Player
 from hexa_tui.render.prompts import request_text
-from hexa_tui.screens.dialogs import Ask, Confirm, Reader
 from hexa_tui.screens.go_on import GoOn
 from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
-from hexa_tui.screens.take_turn import TakeTurn
-from hexa_tui.widgets.branching_stage import BranchingStage
-from hexa_tui.widgets.player import Player
-from hexa_tui.widgets.run_view import RunView
+from hexa_tui.screens.run_view import RunView
+from hexa_tui.widgets.dialogs import Ask, Confirm, Reader
 
 
 class RunScreen(Screen[None]):

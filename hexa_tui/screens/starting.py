@@ -8,24 +8,26 @@ from typing import Any
 
 from textual.app import App
 
+from engine.core.settings import Settings
+from engine.core.task_set import Experiment
+from engine.core.values import Data
+from engine.launch.experiments import configure, why_unread
+from engine.launch.match import Match, configure_match
+from engine.launch.start import create_run
 from engine.models.catalog import is_paid
-from engine.runs.folder import Run
-from engine.runs.launch import create_run
-from engine.runs.match import Match, match_settings
-from engine.runs.prospects import why_unread
-from engine.runs.settings import Settings
-from engine.values import Data
+from engine.store.run import Run, copy_in
+from engine.tasks.catalog import tasks_of
 from hexa_tui.expected import EXPECTED
-from hexa_tui.screens.dialogs import Confirm
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
+from hexa_tui.widgets.dialogs import Confirm
 
 
 async def begin_run(app: App[Any], given: Data) -> None:
     with _told(app):
-        settings = Settings.of(given)
-        if await _agreed(app, settings):
-            await app.push_screen(RunScreen(await create_run(settings), start=True))
+        experiment = await asyncio.to_thread(configure, given)
+        if await _agreed(app, experiment.settings):
+            await app.push_screen(RunScreen(await create_run(experiment), start=True))
 
 
 async def open_run(app: App[Any], path: Path, resume: bool = False) -> None:
@@ -38,22 +40,25 @@ async def open_run(app: App[Any], path: Path, resume: bool = False) -> None:
 
 async def begin_match(app: App[Any], given: Data) -> None:
     with _told(app):
-        settings = await asyncio.to_thread(match_settings, given)
-        if await _agreed(app, settings):
-            await app.push_screen(PlayScreen(await Match.create(settings)))
+        experiment = await asyncio.to_thread(configure_match, given)
+        if await _agreed(app, experiment.settings):
+            await app.push_screen(PlayScreen(await Match.create(experiment)))
 
 
 async def open_match(app: App[Any], match: Match) -> None:
-    if match.agent.state.finished or await _agreed(app, match.agent.settings):
+    if not match.agent or match.agent.state.finished or await _agreed(app, match.agent.settings):
         await app.push_screen(PlayScreen(match))
 
 
 async def challenge(app: App[Any], run: Run) -> None:
     """A match against this run's agent, with its bank as it stands."""
     given = run.settings.model_dump(include={"level", "model", "turns", "variant", "max_cost"})
-    given["level_file"] = run.settings.level_file
-    unread = why_unread(run.settings.model_copy(update={"bank": str(run.path)}), run.bank())
-    await begin_match(app, given | {"bank": None if unread else str(run.path)})
+    if origin := run.header.level:
+        level = origin.source or str(copy_in(run.path, origin))
+        given |= {"level": level, "goal": origin.goal, "set": run.settings.set}
+    with _told(app):
+        unread = why_unread(Experiment(run.settings, tasks_of(run)), run.bank())
+        await begin_match(app, given | {"bank": None if unread else str(run.path)})
 
 
 async def _agreed(app: App[Any], settings: Settings) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 from textual.app import App
 
-from engine.errors import InputError
-from engine.models.chat import ToolCall, ToolSpec
-from engine.values import Data
-from hexa_tui.screens.dialogs import Ask, Choose
+from engine.core.chat import ToolCall, ToolSpec
+from engine.core.errors import InputError
+from engine.core.values import Data
+from hexa_tui.widgets.dialogs import Ask, Choose
 from levels.placement import Placement
 
 

@@ -6,12 +6,11 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from engine.runs.live import LiveRun
+from engine.launch.live import LiveRun
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.banks import diff_view
 from hexa_tui.render.text import count
-from hexa_tui.screens.dialogs import Dialog
-from hexa_tui.widgets.picker import Picker
+from hexa_tui.widgets.dialogs import Dialog, Picker
 from skills.bank import Bank
 from skills.versions import differences
 

@@ -7,10 +7,10 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from engine.runs.state import RunState
+from engine.store.state import RunState
 from hexa_tui.render.banks import details, effects, merit, record_in_play
 from hexa_tui.render.text import one_line
-from hexa_tui.widgets.picker import Picker
+from hexa_tui.widgets.dialogs import Picker
 from skills.bank import Ancestor, Bank
 from skills.entries import Entry, Skill
 from skills.retrieval import ranked

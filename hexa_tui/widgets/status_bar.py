@@ -4,12 +4,11 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from engine.runs.episode import Episode
-from engine.runs.live import LiveRun
+from engine.core.episode import Episode
+from engine.launch.live import LiveRun
 from hexa_tui.render.results import dollars, title
 from hexa_tui.render.text import one_line, plain
-from hexa_tui.widgets.progress import ProgressRow
-from hexa_tui.widgets.seed_strip import Subject
+from hexa_tui.widgets.progress import ProgressRow, Subject
 
 _BADGES = {"running": "$success", "finished": "$primary", "following": "$success"}
 

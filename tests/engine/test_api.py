@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from engine import api
-from engine.runs.folder import Run
+from engine.store.run import Run
 from tests.support.command import hexa_lab
 
 SMALL = {"seeds": "3-5", "warmup": "1-2", "turns": 6, "round_size": 2}

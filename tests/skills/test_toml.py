@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from engine.runs.folder import read_header
+from engine.store.run import read_header
 from engine.sweeps.file import read_entries
 from hexa_tui.expected import BAD_INPUT
 from levels.files import open_level

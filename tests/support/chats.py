@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from engine.models.catalog import ModelOptions, connect
-from engine.models.chat import CallAnswer, Request, ToolSpec, UserMessage
+from engine.core.chat import CallAnswer, ModelOptions, Request, ToolSpec, UserMessage
+from engine.models.catalog import connect
 
 LOOK = ToolSpec(name="look", description="Look.", parameters={"type": "object", "properties": {}})
 DROP = ToolSpec(

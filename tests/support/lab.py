@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from functools import wraps
 
 from hexa_tui.app import Lab
+from hexa_tui.puzzles.player import FASTEST
 from hexa_tui.screens.run import RunScreen
-from hexa_tui.widgets.player import FASTEST
 
 
 def awaited(test):

@@ -3,10 +3,10 @@
 import asyncio
 import json
 
-from engine.runs.folder import Run
-from engine.runs.launch import carry_on, create_run
-from engine.runs.settings import Settings
-from engine.tools.task import TRY
+from engine.launch.experiments import configure
+from engine.launch.start import create_run, run_to_end
+from engine.store.run import Run
+from engine.tasks.puzzles.puzzle import TRY
 from tests.support.claude_answers import answer, call, default_script, text
 
 SHORT = {"level": "down_to_earth", "warmup": "1", "seeds": "6-7", "round_size": 1, "turns": 2}
@@ -24,7 +24,7 @@ def played(path, **settings):
 
 def resumed(path, retry_errors=False, **changes):
     run = Run(path)
-    asyncio.run(carry_on(run, changes, retry_errors=retry_errors))
+    asyncio.run(run_to_end(run, changes, retry_errors=retry_errors))
     return run
 
 
@@ -79,10 +79,10 @@ def tries_the_worked_example(body):
 
 async def fresh(path, **settings):
     """`new_run`, from inside an event loop."""
-    return await create_run(Settings.of(SHORT | settings), path)
+    return await create_run(configure(SHORT | settings), path)
 
 
 async def finished(path, **settings):
     run = await fresh(path, **settings)
-    await carry_on(run)
+    await run_to_end(run)
     return run

@@ -3,7 +3,7 @@
 import json
 import re
 
-from engine.runs.folder import Run
+from engine.store.run import Run
 from tests.support.claude_answers import answer, text
 from tests.support.command import hexa_lab
 from tests.support.runs import bank_files, schema_of, script

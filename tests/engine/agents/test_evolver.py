@@ -4,12 +4,11 @@ import re
 import pytest
 
 from engine.analysis.summary import summarise
-from engine.models.bounds import estimate_tokens
-from engine.runs.briefing import brief
-from engine.runs.memory import Memory
-from engine.runs.schedule import schedule
-from engine.runs.settings import Settings
-from engine.runs.tasks import puzzle_for
+from engine.core.schedule import schedule
+from engine.core.settings import Settings
+from engine.loop.memory import Memory, brief
+from engine.models.limits import estimate_tokens
+from engine.tasks.puzzles.puzzle_set import puzzle_for
 from levels.catalog import LEVELS
 from tests.support.claude_answers import answer, call, default_script, text
 from tests.support.runs import (

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from engine.analysis.report import build_report, report_on
-from hexa_tui.render.report_files import report_text
+from hexa_tui.reports.files import report_text
 from skills.bank import Transfer
 from skills.files import save_bank
 from tests.support.level_files import own_cache, scene_file  # noqa: F401
@@ -19,9 +19,9 @@ def test_other_prompts_make_another_method(made_up):
 
 def test_outside_agents_go_by_their_names(made_up):
     agents = [("Ann", "aa11"), ("Bob", "bb22"), ("Bob", "cc33")]
-    runs = [made_up([1], d, model="external", agent=name, agent_digest=d) for name, d in agents]
+    runs = [made_up([1], d, model="external", agent=name, code_digest=d) for name, d in agents]
     page = report_text(report_on(runs), "markdown")
-    assert "| hexa · Ann | 1 |" in page and "| hexa · Bob · agent_digest cc33 | 1 |" in page
+    assert "| hexa · Ann | 1 |" in page and "| hexa · Bob · code_digest cc33 | 1 |" in page
 
 
 def test_a_level_is_known_by_its_content():

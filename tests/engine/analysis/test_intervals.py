@@ -1,6 +1,6 @@
 import pytest
 
-from engine.analysis.intervals import wilson
+from engine.analysis.statistics import wilson
 
 
 @pytest.mark.parametrize(

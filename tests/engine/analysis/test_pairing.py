@@ -1,9 +1,9 @@
 import pytest
 
 from engine.analysis.report import report_on
-from engine.analysis.significance import holm
-from engine.errors import InputError
-from hexa_tui.render.report_files import report_text
+from engine.analysis.statistics import holm
+from engine.core.errors import InputError
+from hexa_tui.reports.files import report_text
 
 
 @pytest.fixture

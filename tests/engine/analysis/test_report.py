@@ -6,8 +6,8 @@ from scipy.stats import binom
 
 from engine.analysis.report import build_report, report_on
 from engine.analysis.result_files import read_results
-from engine.analysis.significance import holm
-from engine.errors import InputError
+from engine.analysis.statistics import holm
+from engine.core.errors import InputError
 from skills.files import save_bank
 from tests.support.claude_answers import answer, default_script, text
 from tests.support.command import hexa_lab

@@ -4,8 +4,7 @@ from math import comb
 import pytest
 from scipy import stats
 
-from engine.analysis.intervals import paired_interval
-from engine.analysis.significance import Estimate, holm, mcnemar
+from engine.analysis.statistics import Estimate, holm, mcnemar, paired_interval
 
 
 def test_mcnemar_is_the_exact_binomial_test():

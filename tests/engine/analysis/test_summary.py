@@ -1,7 +1,7 @@
 from engine.analysis.curves import by_round
 from engine.analysis.summary import summarise
 from engine.analysis.worth import worth_of
-from engine.runs.events import EpisodeEnded, SceneExamined
+from engine.core.events import EpisodeEnded, SceneExamined
 from tests.support.runs import played
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from engine.analysis.paired import turns_interval
 from engine.analysis.report import build_report, report_on
-from engine.analysis.significance import sign_flip
-from engine.analysis.turns import turns_interval
+from engine.analysis.statistics import sign_flip
 from tests.support.shared_data import shared_data
 
 NO_BANK, BANK = [7, 4, 6, 3, 7, 9, 6, 8], [2] * 8

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
-from engine.runs.folder import Run
+from engine.store.run import Run
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.lab import awaited
 from tests.support.runs import WORKED_EXAMPLE

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from PIL import Image
 
-from engine.drawing.files import save_image
-from engine.errors import InputError
+from engine.core.errors import InputError
+from engine.tasks.puzzles.drawing.scene import save_image
 from tests.support.command import PROGRAM, hexa_lab
 
 SIMULATE = ["simulate", "down_to_earth", "--seed", "1", "--at", "4.4", "4.4", "0.2"]

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from engine.errors import InputError, LastingFault
+from engine.core.chat import ModelOptions
+from engine.core.errors import InputError, LastingFault
 from engine.models import catalog
-from engine.models.catalog import ModelOptions, connect, has_price, is_paid, resolve
+from engine.models.catalog import connect, has_price, is_paid, resolve
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import random
 import pytest
 from pydantic import BaseModel, Field
 
-from engine.errors import LastingFault
-from engine.models.chat import CallAnswer, Limits, Reply, ToolCall, UserMessage
+from engine.core.chat import CallAnswer, Limits, Reply, ToolCall, UserMessage
+from engine.core.errors import LastingFault
 from tests.support.chats import HELLO, PUZZLE, ask, check, continued, unheard, using
 from tests.support.claude_answers import answer, call, text, thinking, written_call
 

@@ -3,8 +3,8 @@ import traceback
 import anthropic
 import pytest
 
-from engine.errors import LastingFault
-from engine.models.chat import PassingFault
+from engine.core.chat import PassingFault
+from engine.core.errors import LastingFault
 from tests.support import claude_answers as answers
 from tests.support.chats import HELLO, ask, check
 from tests.support.claude_answers import Fault

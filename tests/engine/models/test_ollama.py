@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from engine.errors import LastingFault
-from engine.models.chat import Limits, PassingFault, Reply, ToolCall
+from engine.core.chat import Limits, PassingFault, Reply, ToolCall
+from engine.core.errors import LastingFault
 from tests.support.chats import HELLO, PUZZLE, ask, check, continued
 
 

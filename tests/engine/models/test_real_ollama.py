@@ -4,9 +4,9 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from engine.errors import LastingFault
-from engine.models.catalog import ModelOptions, installed_ollama_models
-from engine.models.chat import Limits, PassingFault, UserMessage
+from engine.core.chat import Limits, ModelOptions, PassingFault, UserMessage
+from engine.core.errors import LastingFault
+from engine.models.catalog import installed_ollama_models
 from engine.models.claude import Claude
 from tests.support.chats import HELLO, PUZZLE, ask, check, continued, unheard, using
 

@@ -2,11 +2,10 @@ from random import Random
 
 import pytest
 
-from engine.errors import InputError
-from engine.physics import fairness
+from engine.core.errors import InputError
 from engine.physics.rollout import observe
-from engine.physics.settings import PAPER_PHYSICS
-from engine.physics.shift import BOUNDS, canonical, shifted
+from engine.physics.settings import BOUNDS, PAPER_PHYSICS, canonical, shifted
+from engine.tasks.puzzles import vetting as fairness
 from levels.catalog import find_level
 from levels.placement import Placement
 from levels.scene import Scene

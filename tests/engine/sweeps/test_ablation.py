@@ -28,7 +28,7 @@ def ablate(folder, skills, *words):
         # With one turn only wins count, and 2 tests * 2 / 2**n is below 0.05 from n = 7.
         ([RECIPE], ["--turns", 1, "--seeds", "1-6"], "fewer than 7 seeds"),
         ([RECIPE], ["--seeds", 1], "fewer than 7 seeds"),
-        ([PROSE], ["--seeds", "1-2", "--model", "claude"], "fewer than 3 seeds"),
+        ([PROSE], ["--seeds", "1-2", "--model", "claude"], "fewer than 8 seeds"),
     ],
 )
 def test_what_can_show_nothing_is_refused(tmp_path, skills, words, said):

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from benchmarks.bundles import certified
-from engine.runs.folder import Run
-from engine.runs.launch import create_run
-from engine.runs.match import Match, match_settings
-from engine.runs.settings import Settings
-from engine.runs.tasks import puzzle_for
+from engine.core.settings import Settings
+from engine.launch.match import Match, configure_match
+from engine.launch.start import create_run
+from engine.store.run import Run
 from engine.sweeps.planning import make_plan
+from engine.tasks.puzzles.puzzle_set import puzzle_for, puzzles_of
 from hexa_tui.app import Lab
 from levels.catalog import LEVELS, find_level
 from levels.files import plain_name
@@ -124,9 +124,9 @@ def test_a_sweep_finds_levels_beside_its_file_and_notices_a_change():
 
 
 def test_a_match_takes_seeds_that_the_bundle_has():
-    match = asyncio.run(Match.create(match_settings({"level": bundle()})))
-    assert match.seeds == (7, 8, 9) and puzzle_for(match.you.settings, 8).scene.variant == 2
-    assert match_settings({"level": bundle()}).seeds == (4, 5, 6)
+    match = asyncio.run(Match.create(configure_match({"level": bundle()})))
+    assert match.seeds == (7, 8, 9) and puzzles_of(match.you).scene(8).variant == 2
+    assert configure_match({"level": bundle()}).seeds == (4, 5, 6)
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)

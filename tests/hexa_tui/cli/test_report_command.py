@@ -9,10 +9,10 @@ import pytest
 from rich.console import Console
 
 from engine.analysis.summary import summarise
-from engine.models.chat import Usage
-from engine.runs.events import CallFailed
-from engine.runs.folder import Run
-from engine.tools.task import TRY
+from engine.core.chat import Usage
+from engine.core.events import CallFailed
+from engine.store.run import Run
+from engine.tasks.puzzles.puzzle import TRY
 from hexa_tui.render.results import spending, summary_table
 from skills.bank import Transfer
 from skills.files import save_bank

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from engine.api import Add, Move, Remove, ToolCall, run_experiment
-from engine.runs.folder import Run
+from engine.store.run import Run
 from tests.support.lab import awaited, clicks, screen_text, sees, until, watching
 
 LOSING = {"x": 4, "y": 4, "radius": 0.3}

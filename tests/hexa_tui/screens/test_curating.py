@@ -1,8 +1,8 @@
 import sys
 
 from engine.analysis.summary import summarise
-from engine.runs.events import Ablated
-from engine.runs.folder import Run
+from engine.core.events import Ablated
+from engine.store.run import Run
 from tests.support.lab import awaited, clicks, screen_text, sees, until, watching
 from tests.support.runs import (
     actor_requests,

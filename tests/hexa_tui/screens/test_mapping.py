@@ -3,9 +3,9 @@ from itertools import count
 
 import pytest
 
-from engine.physics.shift import shifted
-from engine.workers import on_a_core
-from hexa_tui.widgets import mapped_stage
+from engine.core.workers import on_a_core
+from engine.physics.settings import shifted
+from hexa_tui.puzzles import mapped_stage
 from tests.support.lab import awaited, screen_text, sees, until, watching
 from tests.support.runs import finished
 
@@ -38,7 +38,7 @@ async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key, mon
         await asyncio.sleep(0 if next(chunks) < 4 else 600)
         return await on_a_core(*work)
 
-    monkeypatch.setattr("engine.maps.survey.on_a_core", never_done)
+    monkeypatch.setattr("engine.tasks.puzzles.maps.on_a_core", never_done)
     run = await finished(tmp_path / "run", method="react")
     async with watching(run, start=False) as pilot:
         view = pilot.app.screen.view.stage.view

@@ -2,18 +2,18 @@ from pathlib import Path
 
 import pytest
 
-from engine.errors import InputError
-from engine.runs.match import Match, match_settings, past_matches
+from engine.core.errors import InputError
+from engine.launch.match import Match, configure_match, past_matches
 from hexa_tui.app import Lab
+from hexa_tui.puzzles.placer import typed_placement
 from hexa_tui.screens.play import PlayScreen
-from hexa_tui.widgets.placer import typed_placement
 from tests.support.claude_answers import answer, call, text
 from tests.support.lab import awaited, clicks, screen_text, sees, until, watching
 from tests.support.runs import finished, script, words_in
 
 
 async def lab_on(**given):
-    match = await Match.create(match_settings({"level": "catapult", "turns": 4} | given))
+    match = await Match.create(configure_match({"level": "catapult", "turns": 4} | given))
     return match, Lab(lambda: PlayScreen(match))
 
 
@@ -66,7 +66,7 @@ async def test_the_agent_brings_a_runs_bank_to_seeds_that_it_has_not_seen():
         await until(pilot, lambda: pilot.app.screen.match.episodes(1001)[1])
     [match] = past_matches()
     assert match.episodes(1001)[1].start.retrieved
-    assert match_settings({"level": "Down-to-earth"}).seeds == (1004, 1005, 1006)
+    assert configure_match({"level": "Down-to-earth"}).seeds == (1004, 1005, 1006)
     with pytest.raises(InputError, match="shaped this bank"):
         await lab_on(level="down_to_earth", bank=str(run.path), seeds="6")
 

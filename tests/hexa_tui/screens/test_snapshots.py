@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from engine.runs.folder import Run
-from engine.runs.launch import carry_on
-from engine.runs.match import Match, match_settings
-from engine.runs.steering import Steering
+from engine.launch.match import Match, configure_match
+from engine.launch.start import run_to_end
+from engine.loop.steering import Steering
+from engine.store.run import Run
 from hexa_tui.app import Lab
+from hexa_tui.puzzles.player import Player
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
-from hexa_tui.widgets.player import Player
-from hexa_tui.widgets.run_view import RunView
+from hexa_tui.screens.run_view import RunView
 from tests.support.lab import sees, until
 from tests.support.runs import new_run
 
@@ -62,7 +62,7 @@ def run():
                 playing.cancel()
                 await asyncio.sleep(1)
 
-        playing = asyncio.create_task(carry_on(run, steering=Steering(run, stop_in_time)))
+        playing = asyncio.create_task(run_to_end(run, steering=Steering(run, stop_in_time)))
         await asyncio.wait([playing])
 
     asyncio.run(play())
@@ -105,7 +105,7 @@ def test_a_run(shows, run, steps):
 )
 def test_a_match(shows, steps):
     match = asyncio.run(
-        Match.create(match_settings({"level": "catapult", "seeds": 45, "turns": 3}))
+        Match.create(configure_match({"level": "catapult", "seeds": 45, "turns": 3}))
     )
     assert shows(Lab(lambda: PlayScreen(match)), "Legal", *steps)
 

@@ -1,7 +1,6 @@
 from pathlib import Path
 
-from engine.runs.folder import Run
-from engine.runs.launch import past_runs
+from engine.store.run import Run, past_runs
 from hexa_tui.app import Lab
 from hexa_tui.screens.home import HomeScreen
 from tests.support.lab import awaited, clicks, screen_text, sees, until

@@ -3,7 +3,7 @@ import threading
 from dataclasses import replace
 
 from engine.analysis.summary import summarise
-from engine.runs.folder import Run
+from engine.store.run import Run
 from tests.support.claude_answers import NO_CREDIT, OVERLOAD, default_script
 from tests.support.claude_server import KEY
 from tests.support.lab import awaited, screen_text, sees, steps, until, watching

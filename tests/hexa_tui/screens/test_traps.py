@@ -2,7 +2,7 @@
 
 import sys
 
-from engine.runs import play
+from engine.loop import episode as play
 from hexa_tui.app import Lab
 from tests.support.claude_answers import Fault, answer, call, text, thinking
 from tests.support.claude_server import KEY

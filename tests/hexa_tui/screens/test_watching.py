@@ -1,9 +1,9 @@
 import asyncio
 
-from engine.runs.folder import Run
-from engine.runs.launch import carry_on
-from engine.runs.steering import Steering
-from hexa_tui.render.picture import Glyphs
+from engine.launch.start import run_to_end
+from engine.loop.steering import Steering
+from engine.store.run import Run
+from hexa_tui.puzzles.picture import Glyphs
 from tests.support.claude_answers import answer, call, text, thinking
 from tests.support.lab import awaited, clicks, screen_text, sees, until, watching
 from tests.support.runs import WORKED_EXAMPLE, finished, fresh, script
@@ -73,7 +73,7 @@ async def test_a_run_that_another_is_writing_is_followed_and_not_steered(tmp_pat
     writer = await fresh(tmp_path / "run", warmup="none")
     steering = Steering(writer)
     steering.paused = True
-    writing = asyncio.create_task(carry_on(writer, steering=steering))
+    writing = asyncio.create_task(run_to_end(writer, steering=steering))
     async with watching(Run(writer.path), start=False) as pilot:
         await sees(pilot, "FOLLOWING")
         steering.step()

@@ -1,0 +1,117 @@
+"""Transfer: a bank for a level that was never played, written from the banks of others."""
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+from typing import TypeVar
+
+from engine.agents.answers import answer_schema, edits_in
+from engine.agents.evolver import ask_for_edits
+from engine.agents.prompts import entry_text, prompt
+from engine.core.agents import Ask, NoUsableAnswer
+from engine.core.chat import Limits, Reply, Request, UserMessage
+from engine.core.errors import InputError, LastingFault
+from engine.core.settings import BUILTIN, Settings
+from engine.core.task_set import Experiment
+from engine.models.limits import estimate_tokens
+from skills.bank import MAX_ENTRIES, Ancestor, Bank
+from skills.edits import Edit, revise
+from skills.entries import Skill
+from skills.retrieval import Policy, ranked
+
+Named = TypeVar("Named", Skill, Ancestor)
+
+
+def check_transfer(sources: Sequence[Bank], experiment: Experiment) -> None:
+    tasks = experiment.tasks
+    if experiment.settings.evolver_model == BUILTIN:
+        raise InputError(
+            "Transfer needs a language model: the built-in agent's recipes name one level's "
+            "objects. Give --model claude or --model ollama:NAME."
+        )
+    if any(tasks.name == bank.level or tasks.seeds_seen(bank) for bank in sources):
+        raise InputError(
+            f"One of these banks has learned from {tasks.name} itself, so this would be no "
+            "transfer. Leave it out, or go on from it with `run --bank`."
+        )
+    if not any(not skill.muted for bank in sources for skill in bank.skills):
+        raise InputError("These banks hold no skill to transfer. Train one with `hexa-lab run`.")
+
+
+async def transfer(
+    sources: Sequence[Bank], experiment: Experiment, ask: Ask, limits: Limits
+) -> Bank:
+    check_transfer(sources, experiment)
+    pool, settings, tasks = _pooled(sources), experiment.settings, experiment.tasks
+    system = prompt("transfer", task=tasks.rules, rules=tasks.transfer_rules)
+
+    def fault_in(edit: Edit) -> str:
+        words, title = "\n".join(map(str, edit.content.values())), edit.content.get("title")
+        cites = edit.op == "add" and edit.targets
+        if fault := tasks.transfer_fault(words, sources) if cites else "cites no source skill":
+            return f"{title!r} {fault}"
+        return "".join(revise(pool, [edit], "transfer", Policy()).rejected)
+
+    async def read(reply: Reply) -> tuple[list[Edit], list[str]]:
+        checked = [(edit, fault_in(edit)) for edit in edits_in(reply, ["skill"])]
+        faults = [fault for _, fault in checked if fault]
+        if len(faults) == len(checked):
+            raise NoUsableAnswer("; ".join(faults)[:800] or "it holds no skill.")
+        return [edit for edit, fault in checked if not fault], faults
+
+    question = partial(_request, system, pool, settings, limits.reply)
+    best = await ask_for_edits(ask, limits, question, read)
+    return _bank_of(best[: settings.max_skills], pool, tasks.name)
+
+
+def _pooled(sources: Sequence[Bank]) -> Bank:
+    """One bank of them all, in which each id begins with the level that it came from."""
+    pool = Bank(
+        curated=any(bank.curated for bank in sources),
+        rehearsal_rollouts=sum(bank.rehearsal_rollouts for bank in sources),
+        marks={level: text for bank in sources for level, text in bank.marks.items()},
+        history_known=all(bank.history_known for bank in sources),
+    )
+    skills: list[Skill] = []
+    ancestors: list[Ancestor] = []
+    for number, bank in enumerate(sources, start=1):
+        is_alone = bank.level and [each.level for each in sources].count(bank.level) == 1
+        origin = bank.level if is_alone else f"{bank.level or 'bank'}{number}"
+        skills += [_under(origin, skill) for skill in bank.skills if not skill.muted]
+        ancestors += [_under(origin, ancestor) for ancestor in bank.ancestors]
+        for level, seeds in bank.seen.items():
+            pool = pool.having_seen(level, seeds)
+    return pool.model_copy(update={"skills": tuple(skills), "ancestors": tuple(ancestors)})
+
+
+def _under(origin: str, entry: Named) -> Named:
+    parents = tuple(f"{origin}/{id}" for id in entry.parents)
+    return entry.model_copy(update={"id": f"{origin}/{entry.id}", "parents": parents})
+
+
+def _request(
+    system: str, pool: Bank, settings: Settings, reply_tokens: int, room: int, again: str
+) -> Request:
+    """With as many of the best skills as fit."""
+    best = ranked(pool.skills, settings)
+    for kept in range(min(len(best), 100), 0, -1):
+        shown = "\n".join(f"{entry_text(skill)}\n  (skill {skill.id})" for skill in best[:kept])
+        text = prompt("transfer_sources", skills=shown, most=settings.max_skills)
+        text += again and f"\n\n{again}"
+        schema = answer_schema(["skill"], pool.holding(best[:kept]), (), reply_tokens)
+        if estimate_tokens(f"{system} {text} {schema}") <= room:
+            return Request(system=system, messages=(UserMessage(text=text),), answer_schema=schema)
+    raise LastingFault("Not even one skill fits the model's window. Raise --window.")
+
+
+def _bank_of(edits: Sequence[Edit], pool: Bank, level: str) -> Bank:
+    scores = {skill.id: skill.score for skill in pool.skills}
+    scored = [
+        edit.model_copy(
+            update={"content": edit.content | {"prior": fmean(scores[t] for t in edit.targets)}}
+        )
+        for edit in edits
+    ]
+    bank = revise(pool, scored, "transfer", Policy(max_skills=MAX_ENTRIES)).bank
+    new = [skill for skill in bank.skills if skill.id not in scores]
+    return bank.holding(new).model_copy(update={"level": level})

@@ -1,0 +1,173 @@
+"""An outside agent as a run's Actor and Evolver.
+
+To the run it is one more chat model. But it calls us, where a model is called: so each request
+is put on a agent, and the agent's next tool call is the reply.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Literal
+
+from engine.agents.transcripts import Detail, turns_text
+from engine.analysis.summary import summarise
+from engine.core.chat import FREE, Limits, Listener, Reply, Request, ToolCall, Usage, UserMessage
+from engine.core.episode import Episode
+from engine.core.events import Shown
+from engine.core.tools import BadCall
+from engine.core.values import Data
+from engine.store.run import Run
+from engine.store.state import Pass
+
+_LIMITS = Limits(window=24_000, reply=8_000)
+"""Chat clients cut long tool results short, so the Evolver's question is fitted to this."""
+Duty = Literal["play", "rehearse", "edit"]
+
+
+class ExternalAgent:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._request: Request | None = None
+        self._reply = asyncio.Future[Reply]()
+        self._ended = ""
+        self._changed = asyncio.Event()
+        run.listeners.append(lambda _: self._changed.set())
+
+    async def check(self) -> Limits:
+        return _LIMITS
+
+    def ceiling(self, request: Request) -> Usage:
+        return FREE
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        return FREE
+
+    async def close(self) -> None:
+        pass
+
+    async def reply(self, request: Request, listener: Listener) -> Reply:
+        self._request, self._reply = request, asyncio.Future()
+        self._changed.set()
+        return await self._reply
+
+    def end(self, failure: str = "") -> None:
+        state, score = self.run.state, summarise(self.run)
+        done = f"The run is finished: {score.solved} of {score.episodes} scored episodes were won."
+        stopped = f"The run has stopped: {failure or state.paused} Restart the server to go on."
+        self._request, self._ended = None, done if state.finished else stopped
+        self._changed.set()
+
+    async def next_episode(self) -> str:
+        if await self._duty() != "play":
+            return await self._next()
+        episode = self._episode()
+        self._show(episode.id)
+        so_far = ["Your turns so far:", *turns_text(episode, Detail.FULL)] if episode.turns else []
+        return "\n\n".join(
+            [f"Episode {episode.id}", episode.start.system, episode.opening, *so_far]
+        )
+
+    async def take_turn(self, call: ToolCall) -> tuple[str, bool]:
+        """What the Actor is told, and whether the call was a bad one."""
+        if await self._duty() != "play" or self.run.state.shown != self._episode().id:
+            raise BadCall(f"No turn was used, as you are in no episode. {await self._next()}")
+        episode = self._episode()
+        self._answer(Reply(calls=(call,)))
+        await self._until(lambda: episode.end or self._request or self._ended)
+        if not (turn := episode.turns[-1]).result and not episode.end:
+            raise BadCall(self._ended)
+        over = f"\nThe episode is {episode.outcome}. Call next_episode." if episode.end else ""
+        return turn.answer + over, bool(turn.result and turn.result.is_error)
+
+    async def review_round(self) -> str:
+        if await self._duty() not in ("rehearse", "edit"):
+            return await self._next()
+        assert self._request
+        question = self._request.messages[0].text
+        self._show(self._pass_name())
+        return f"{self._request.system}\n\n{question}\n\nGive your edits by calling edit_bank."
+
+    async def rehearse(self, call: ToolCall) -> tuple[str, bool]:
+        if await self._duty() != "rehearse" or self.run.state.shown != self._pass_name():
+            raise BadCall(f"There is nothing to rehearse just now. {await self._next()}")
+        self._answer(Reply(calls=(call,)))
+        await self._duty()
+        told = self._request.messages[-1] if self._request else None
+        if isinstance(told, UserMessage) and told.answers:
+            return told.answers[0].text, told.answers[0].is_error
+        return "That was the last rehearsal. review_round shows what they all found.", False
+
+    async def edit_bank(self, edits: Data) -> str:
+        duty = await self._duty()
+        if duty not in ("rehearse", "edit") or self.run.state.shown != self._pass_name():
+            raise BadCall(f"Nothing was changed. {await self._next()}")
+        progress = self._pass()
+        if duty == "rehearse":
+            self._answer(Reply())
+            await self._duty()
+        assert self._request and self._request.answer_schema
+        asked_for = self._request.answer_schema["properties"]
+        if edits["mistakes"] and "mistakes" not in asked_for:
+            raise BadCall(
+                "Nothing was changed: this pass takes skills only. Mistakes have their own."
+            )
+        takes_recipes = "recipe" in asked_for["skills"]["items"]["properties"]
+        if any(edit.get("recipe") for edit in edits["skills"]) and not takes_recipes:
+            raise BadCall("Nothing was changed: this pass takes no recipes. Leave them out.")
+        self._answer(Reply(text=json.dumps(edits)))
+        await self._until(lambda: progress.proposal or self._request or self._ended)
+        if not (proposal := progress.proposal):
+            why = self._request.messages[-1].text.rpartition("\n\n")[2] if self._request else ""
+            raise BadCall(f"{why} Call edit_bank again." if why else self._ended)
+        outcome = proposal.failure or f"Edits accepted: {len(proposal.edits)}."
+        return "\n".join(
+            [outcome, *(f"Rejected: {r}" for r in proposal.rejected), "Call next_episode."]
+        )
+
+    async def _duty(self) -> Duty | None:
+        """What the run is waiting for, once it is; None if it has ended."""
+        await self._until(lambda: self._request or self._ended)
+        if self._request is None:
+            return None
+        if self._request.answer_schema:
+            return "edit"
+        return "rehearse" if self.is_evolving else "play"
+
+    async def _next(self) -> str:
+        duty = await self._duty()
+        if duty == "play":
+            return "Call next_episode."
+        return (
+            "The round is waiting to be learned from: call review_round." if duty else self._ended
+        )
+
+    @property
+    def is_evolving(self) -> bool:
+        evolution = next(reversed(self.run.state.evolutions.values()), None)
+        passes = evolution.passes.values() if evolution else ()
+        return any(each.asked and not each.proposal for each in passes)
+
+    def _episode(self) -> Episode:
+        return next(each for each in reversed(self.run.state.episodes.values()) if not each.end)
+
+    def _pass(self) -> Pass:
+        evolution = next(reversed(self.run.state.evolutions.values()))
+        return next(each for each in evolution.passes.values() if each.asked and not each.proposal)
+
+    def _pass_name(self) -> str:
+        asked = self._pass().asked[0]
+        return f"round {asked.round}, {asked.name}"
+
+    def _show(self, subject: str) -> None:
+        """Logged, so that after a restart the agent can go on with no extra call."""
+        if self.run.state.shown != subject:
+            self.run.record(Shown(subject=subject))
+
+    def _answer(self, reply: Reply) -> None:
+        self._request = None
+        self._reply.set_result(reply)
+
+    async def _until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._changed.clear()
+            await self._changed.wait()

@@ -1,0 +1,1 @@
+"""The contracts (task, model, Actor, Evolver), events, an episode and the settings."""

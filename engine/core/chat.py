@@ -1,0 +1,149 @@
+"""A conversation in no provider's dialect, and what a provider must offer."""
+
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from engine.core.values import Data, Value, is_plain, json_bytes
+
+
+class Usage(Value):
+    input_tokens: int = 0
+    """All of them, cached ones included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    estimated_tokens: int = 0
+    """Those of the input and output that the server never counted, as a call broke off."""
+    cost_usd: float | None = 0.0
+    """None where the model's price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def known(self) -> "Usage":
+        """For sums under a cap: one model of unknown price must not hide what another has cost."""
+        return self.model_copy(update={"cost_usd": self.cost_usd or 0.0})
+
+    def __add__(self, other: "Usage") -> "Usage":
+        mine, theirs = self.cost_usd, other.cost_usd
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            estimated_tokens=self.estimated_tokens + other.estimated_tokens,
+            cost_usd=None if mine is None or theirs is None else mine + theirs,
+        )
+
+
+FREE = Usage()
+
+
+class ToolSpec(Value):
+    name: str
+    description: str
+    parameters: Data
+    """The JSON schema of its arguments: one flat object."""
+
+
+class ToolCall(Value):
+    id: str = ""
+    name: str
+    arguments: Data = {}
+
+
+Stop = Literal["done", "cut", "unparsed", "refusal", "context_full"]
+"""Why a reply ended. Only the calls of one that is "done" may be run."""
+
+
+class Reply(Value):
+    text: str = ""
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    stop: Stop = "done"
+    reason: str = ""
+    """The server's own words on why it stopped, if it gave any."""
+    usage: Usage = FREE
+    """A count of 0 means that the server never gave it."""
+    raw: tuple[Data, ...] = ()
+    """The provider's own blocks, where they must be sent back untouched."""
+
+
+def storable(reply: Reply) -> Reply:
+    """The reply as plain JSON. Calls that are not, such as one with NaN, count as unparsed."""
+    if not all(is_plain(part) for part in (*(c.arguments for c in reply.calls), *reply.raw)):
+        stop = "unparsed" if reply.stop == "done" else reply.stop
+        reply = reply.model_copy(update={"calls": (), "raw": (), "stop": stop})
+    return Reply.model_validate_json(json_bytes(reply.model_dump(exclude_defaults=True)))
+
+
+class CallAnswer(Value):
+    call: ToolCall
+    text: str
+    is_error: bool = False
+
+
+class UserMessage(Value):
+    """An answer to every call of the reply before it, then the user's own words."""
+
+    answers: tuple[CallAnswer, ...] = ()
+    text: str = ""
+
+
+class Request(Value):
+    system: str
+    messages: tuple[UserMessage | Reply, ...]
+    """They alternate, and a user's message comes first and last."""
+    tools: tuple[ToolSpec, ...] = ()
+    answer_schema: Data | None = None
+    """If given, the reply's text is JSON of this shape. Never together with tools."""
+
+
+class Limits(Value):
+    window: int
+    """The tokens that a request and its reply may take together."""
+    reply: int
+
+
+Listener = Callable[[Literal["text", "thinking", "call"], str], None]
+"""Hears a reply piece by piece as it is written."""
+
+
+class PassingFault(Exception):
+    """An outage, rate limit, overload or cut stream: the same request may work shortly."""
+
+    def __init__(
+        self, cause: str, *, wait: float | None = None, usage: Usage = FREE, reached: bool = False
+    ) -> None:
+        super().__init__(cause)
+        self.wait = wait
+        """Seconds, if the server named them."""
+        self.usage = usage
+        """What the server had counted of the failed attempt."""
+        self.reached = reached
+        """The model may have read the prompt, so that may be billed."""
+
+
+class ChatModel(Protocol):
+    """Its coroutines make one attempt, and raise only PassingFault and LastingFault."""
+
+    async def check(self) -> Limits:
+        """Make sure, at no cost, that the model can be used."""
+
+    async def reply(self, request: Request, listener: Listener) -> Reply: ...
+
+    def ceiling(self, request: Request) -> Usage:
+        """The most that the request can be billed."""
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        """Those tokens, with the most that they can cost."""
+
+    async def close(self) -> None: ...
+
+
+class ModelOptions(Value):
+    """None leaves a setting to a default that suits the model."""
+
+    window: int | None = None
+    reply_tokens: int | None = None
+    think: bool | None = None

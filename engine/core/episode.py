@@ -1,0 +1,164 @@
+"""One episode, as its events tell it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from engine.core.chat import FREE, Reply, ToolCall, Usage
+from engine.core.events import (
+    ActorReplied,
+    Ending,
+    EpisodeEnded,
+    EpisodeEvent,
+    EpisodeReopened,
+    EpisodeStarted,
+    HintGiven,
+    Observed,
+    Reflected,
+    ToolAnswered,
+)
+from engine.core.tools import ToolResult
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    reply: Reply
+    by_person: bool = False
+    hints: int = 0
+    """How many of the episode's hints came before it."""
+    result: ToolResult | None = None
+    """None until the reply has been answered."""
+    answer: str = ""
+    """The result as the Actor was told it."""
+
+    @property
+    def call(self) -> ToolCall | None:
+        """The one call that the turn runs."""
+        return self.reply.calls[0] if self.reply.calls and self.reply.stop == "done" else None
+
+
+@dataclass
+class Episode:
+    start: EpisodeStarted
+    turns: list[Turn] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    reflection: Reflected | None = None
+    end: EpisodeEnded | None = None
+    observed: Observed | None = None
+
+    def apply(self, event: EpisodeEvent) -> None:
+        """Raises LookupError if an event before it is missing."""
+        match event:
+            case ActorReplied():
+                if event.turn != len(self.turns) + 1 or (self.turns and not self.turns[-1].result):
+                    raise LookupError
+                self.turns.append(Turn(event.turn, event.reply, event.by_person, event.hints))
+            case Observed():
+                self.observed = event
+            case HintGiven():
+                self.hints.append(event.text)
+            case ToolAnswered():
+                turn = self.turns[event.turn - 1]
+                turn.result, turn.answer = event.result, event.text
+            case Reflected():
+                self.reflection = event
+            case EpisodeEnded():
+                answered = event.outcome == "error" or len(self.results) == event.turns
+                if not (answered or self.start.imported):
+                    raise LookupError
+                self.end = event
+            case EpisodeReopened():
+                self.end = None
+                if self.reflection and not self.trial:
+                    self.reflection = None
+                else:
+                    self.turns.pop()
+
+    @property
+    def id(self) -> str:
+        return self.start.episode
+
+    @property
+    def outcome(self) -> Ending | None:
+        return self.end.outcome if self.end else None
+
+    @property
+    def reward(self) -> float | None:
+        """None while it goes on, and for an error."""
+        return self.end.reward if self.end else None
+
+    @property
+    def observation(self) -> str:
+        return self.observed.text if self.observed else ""
+
+    @property
+    def opening(self) -> str:
+        """The Actor's first message."""
+        return "\n\n".join(filter(None, [self.start.prompt, self.observation]))
+
+    @property
+    def score(self) -> float | None:
+        """Partial credit, where the task gives any."""
+        scores = (turn.result.score for turn in reversed(self.trial) if turn.result)
+        last = next((score for score in scores if score is not None), None)
+        won_without = self.outcome == "won" and self.results and self.results[-1].score is None
+        return 1.0 if won_without and last is not None else last
+
+    def picture_at(self, turn: int) -> str:
+        """After that turn; 0 is the start."""
+        since = self.reflection.turn if self.reflection and turn > self.reflection.turn else 0
+        results = (each.result for each in reversed(self.turns[since:turn]))
+        first = self.observed.picture if self.observed else ""
+        return next((each.picture for each in results if each and each.picture), first)
+
+    @property
+    def assisted(self) -> bool:
+        return bool(self.hints) or any(turn.by_person for turn in self.turns)
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [turn.result for turn in self.turns if turn.result]
+
+    @property
+    def won_only_elsewhere(self) -> bool:
+        """An imported win whose last placement is unknown, illegal here, or loses here."""
+        trials = [result.trial for result in self.results if result.trial]
+        won_here = bool(trials) and trials[-1].solved
+        return bool(self.start.imported) and self.outcome == "won" and not won_here
+
+    @property
+    def most_turns(self) -> int:
+        first = self.start.max_turns
+        return first + (self.start.trials - 1) * (self.start.second_turns or first)
+
+    @property
+    def turns_left(self) -> int:
+        """In the present trial."""
+        first = self.start.max_turns
+        return (self.most_turns - first if self.reflection else first) - len(self.trial)
+
+    @property
+    def trial(self) -> list[Turn]:
+        """The turns of the present trial."""
+        return self.turns[self.reflection.turn if self.reflection else 0 :]
+
+    @property
+    def verdict(self) -> Literal["won", "lost"] | None:
+        """Of the present trial, once it is over."""
+        if self.start.imported:
+            return None if self.outcome == "error" else self.outcome
+        last = self.trial[-1].result if self.trial else None
+        return (last.verdict or ("lost" if self.turns_left <= 0 else None)) if last else None
+
+    @property
+    def last_reply(self) -> Reply:
+        return self.reflection.reply if self.reflection and not self.trial else self.turns[-1].reply
+
+    @property
+    def must_reflect(self) -> bool:
+        return self.start.trials > 1 and not self.reflection and self.verdict == "lost"
+
+    @property
+    def usage(self) -> Usage:
+        reflecting = self.reflection.reply.usage if self.reflection else FREE
+        return sum((turn.reply.usage for turn in self.turns if turn.reply.usage.tokens), reflecting)

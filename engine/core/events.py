@@ -1,0 +1,304 @@
+"""Everything that can happen in a run. A run is a list of these and nothing more."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from engine.core.chat import Reply, ToolSpec, Usage, UserMessage
+from engine.core.tools import ToolResult
+from engine.core.values import Data, Value
+from skills.edits import Edit
+from skills.entries import Author
+
+Phase = Literal["warmup", "scored", "test", "gate"]
+Ending = Literal["won", "lost", "error"]
+PassName = Literal["skills", "mistakes"]
+
+
+class Offer(Value):
+    """A retrieved skill's recipe, and the action that it comes to in this scene."""
+
+    skill: str
+    recipe: Data
+    action: Data | None
+    pinned: bool = False
+
+
+class EpisodeStarted(Value):
+    """Given again for the same episode, it starts that episode over."""
+
+    type: Literal["episode_started"] = "episode_started"
+    episode: str
+    seed: int
+    variant: int
+    phase: Phase
+    round: int
+    max_turns: int
+    """In the first trial."""
+    trials: int = 1
+    second_turns: int | None = None
+    """In the second, if they are not as many."""
+    bank: int | None = None
+    curated: bool = False
+    retrieved: tuple[str, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    system: str
+    prompt: str
+    tools: tuple[ToolSpec, ...]
+    answer_schema: Data | None = None
+    """In place of tools: the form of the one answer."""
+    answer_tool: str = "finish"
+    """The tool that it goes to."""
+    imported: str = ""
+    """The file, if it was played elsewhere. Its words and outcome are as recorded there, its
+    trials are replays here, and its prompt is unknown."""
+
+
+class Observed(Value):
+    """What the task shows before the first turn. The picture is for people only."""
+
+    type: Literal["observed"] = "observed"
+    episode: str
+    text: str = ""
+    picture: str = ""
+
+
+class ActorReplied(Value):
+    type: Literal["actor_replied"] = "actor_replied"
+    episode: str
+    turn: int
+    reply: Reply
+    by_person: bool = False
+    hints: int = 0
+    """How many of the episode's hints had been given when the turn began."""
+
+
+class HintGiven(Value):
+    type: Literal["hint_given"] = "hint_given"
+    episode: str
+    text: str
+
+
+class ToolAnswered(Value):
+    type: Literal["tool_answered"] = "tool_answered"
+    episode: str
+    turn: int
+    result: ToolResult
+    text: str
+    """What the Actor is told."""
+
+
+class Reflected(Value):
+    """The Actor's words on a lost first trial. The second is a new conversation."""
+
+    type: Literal["reflected"] = "reflected"
+    episode: str
+    turn: int
+    """The last of the first trial."""
+    question: str
+    reply: Reply
+    prompt: str
+    system: str = ""
+    """The second trial's, if it is not the first's."""
+
+
+class EpisodeEnded(Value):
+    type: Literal["episode_ended"] = "episode_ended"
+    episode: str
+    outcome: Ending
+    turns: int
+    reward: float | None
+    error: str = ""
+
+
+class EpisodeReopened(Value):
+    """The reply that ended it in an error is taken back, and asked for again."""
+
+    type: Literal["episode_reopened"] = "episode_reopened"
+    episode: str
+
+
+class SceneExamined(Value):
+    """Under a shift, before its episode. A trivial scene is not scored."""
+
+    type: Literal["scene_examined"] = "scene_examined"
+    episode: str
+    finding: Literal["fair", "trivial", "unsolvable"]
+    """The last is only in format 1, and counts as fair."""
+    rollouts: int
+
+
+class EvolutionStarted(Value):
+    type: Literal["evolution_started"] = "evolution_started"
+    round: int
+    bank: int
+    episodes: tuple[str, ...]
+    """Those that it learns from."""
+    picked: bool = False
+    """A person left some of the round's episodes out."""
+    held: bool = False
+    """A person means to review its edits."""
+
+
+class EvolverAsked(Value):
+    type: Literal["evolver_asked"] = "evolver_asked"
+    round: int
+    name: PassName
+    number: int
+    system: str
+    message: UserMessage
+    follows: bool = False
+    """It goes on with the conversation of the question before."""
+    tools: tuple[ToolSpec, ...] = ()
+    answer_schema: Data | None = None
+
+
+class EvolverReplied(Value):
+    type: Literal["evolver_replied"] = "evolver_replied"
+    round: int
+    name: PassName
+    reply: Reply
+
+
+class EditsProposed(Value):
+    """The end of one of the Evolver's passes."""
+
+    type: Literal["edits_proposed"] = "edits_proposed"
+    round: int
+    name: PassName
+    edits: tuple[Edit, ...] = ()
+    rejected: tuple[str, ...] = ()
+    failure: str = ""
+    """Why the pass gave no answer that could be used."""
+    rollouts: int = 0
+    """Spent on rehearsal."""
+
+
+class EditsReviewed(Value):
+    type: Literal["edits_reviewed"] = "edits_reviewed"
+    round: int
+    rejected: tuple[int, ...]
+    """Counted from 0, through both passes."""
+
+
+class GateJudged(Value):
+    type: Literal["gate_judged"] = "gate_judged"
+    round: int
+    seeds: tuple[int, ...]
+    won: tuple[int, int]
+    turns: tuple[int, int]
+    """Both for the old bank, then the new."""
+    accepted: bool
+
+    @property
+    def in_words(self) -> str:
+        return (
+            f"the gate {'passed' if self.accepted else 'refused'} the new bank: "
+            f"{self.won[1]} of {len(self.seeds)} won in {self.turns[1]} turns, "
+            f"against {self.won[0]} in {self.turns[0]}"
+        )
+
+
+class Worth(Value):
+    """With an entry, less without it, on the seeds that both scored."""
+
+    shared: int
+    solve_rate: float
+    solve_rate_interval: tuple[float, float]
+    turns: float
+    turns_interval: tuple[float, float]
+    verdict: Literal["helps", "harms", "unclear"]
+
+
+class Ablated(Value):
+    type: Literal["ablated"] = "ablated"
+    version: int
+    model: str
+    worth: dict[str, Worth]
+
+
+class RecipeRehearsed(Value):
+    """By a person."""
+
+    type: Literal["recipe_rehearsed"] = "recipe_rehearsed"
+    recipe: Data
+    won: int
+    tried: int
+    rollouts: int
+
+
+class BankSaved(Value):
+    type: Literal["bank_saved"] = "bank_saved"
+    version: int
+    author: Author
+    changes: tuple[str, ...]
+    round: int | None = None
+    """The round whose evolution this ends."""
+
+
+class CallEstimated(Value):
+    """What a call in flight may have been billed. It stands unless a reply or a fault follows."""
+
+    type: Literal["call_estimated"] = "call_estimated"
+    episode: str | None
+    usage: Usage
+    follows: bool = False
+    """It replaces the last estimate of the same call."""
+
+
+class CallFailed(Value):
+    """A passing fault. The call is made again after the wait."""
+
+    type: Literal["call_failed"] = "call_failed"
+    episode: str | None
+    """None for the Evolver."""
+    cause: str
+    wait: float
+    usage: Usage
+
+
+class Shown(Value):
+    """An outside agent has been told of this episode or pass, and need not be after a restart."""
+
+    type: Literal["shown"] = "shown"
+    subject: str
+
+
+class Steered(Value):
+    type: Literal["steered"] = "steered"
+    command: Literal["pause", "step", "go_on", "hold", "stop"]
+
+
+class RunPaused(Value):
+    type: Literal["run_paused"] = "run_paused"
+    reason: str
+    cause: Literal["", "refused", "no_calls"] = ""
+    """Set if the model's replies gave the reason."""
+
+
+class RunResumed(Value):
+    type: Literal["run_resumed"] = "run_resumed"
+    changes: Data = {}
+    """Settings that hold from here on, such as a higher cost cap."""
+    shaped_by: dict[str, str] = {}
+    """Digests of the prompts or the agent, where they have changed."""
+
+
+class RunFinished(Value):
+    type: Literal["run_finished"] = "run_finished"
+
+
+EpisodeEvent = (
+    Observed | ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded | EpisodeReopened
+)
+PassEvent = EvolverAsked | EvolverReplied | EditsProposed
+BankEvent = EditsReviewed | GateJudged | Ablated | RecipeRehearsed
+CallEvent = CallEstimated | CallFailed
+RunEvent = (
+    SceneExamined | BankSaved | CallEvent | Shown | Steered | RunPaused | RunResumed | RunFinished
+)
+Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
+Replied = ActorReplied | Reflected | EvolverReplied
+"""The events that hold a reply, and so may have been paid for."""
+
+Recorder = Callable[[Event], None]
+"""Stores an event and folds it into the state, before it returns."""

@@ -1,0 +1,247 @@
+"""Everything that decides what a run does, by owner. The defaults are the paper's.
+
+Each setting is declared here only: the command's options and the lab's form derive from these.
+"""
+
+import os
+from collections.abc import Mapping
+from itertools import chain, combinations
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from engine.core.chat import ModelOptions
+from engine.core.errors import InputError, advice
+from engine.core.methods import METHODS, Method
+from engine.core.values import Data, Value
+from skills.documents import explain
+from skills.retrieval import Policy
+from skills.seeds import Seeds, format_seeds
+
+GATE_SEEDS = 900_000_000
+"""The first of those that only the gate plays."""
+
+BUILTIN = "builtin"
+"""In place of a model: the search that plays the physics puzzles."""
+EXTERNAL = "external"
+"""In place of a model: an agent that comes over MCP or through the Python API."""
+PERSON = "person"
+"""In place of a model, in a person's half of a match."""
+
+INCIDENTAL = ("rng", "jobs", "max_cost", "max_tokens", "time_limit")
+"""Settings that may differ between repeats."""
+ON_RESUME = ("max_cost", "max_tokens", "jobs", "time_limit", "window", "reply_tokens")
+"""Settings that a run may change as it goes on."""
+
+# A run keeps its own copy of what a path names, so what it stores is only a label.
+PathText = Annotated[
+    str,
+    BeforeValidator(lambda given: os.fspath(given) if isinstance(given, os.PathLike) else given),
+    PlainSerializer(lambda path: os.fsencode(path).decode(errors="replace")),
+]
+
+
+def option(default: Any, help: str, unset: str = "", **more: Any) -> Any:
+    """`unset` says what an empty default means."""
+    return Field(default=default, description=help, json_schema_extra={"unset": unset}, **more)
+
+
+class TaskSettings(Value, title="Task"):
+    level: str
+    """A short plain name, also for a level or a task that comes from a file."""
+    variant: int = option(0, "Another scene for each seed, or another world.", ge=0)
+    set: Data = option({}, "One of a task's own options. May be repeated.", examples=["KEY=VALUE"])
+
+
+class Schedule(Value, title="Schedule"):
+    method: str = option("hexa", f"One of {', '.join(METHODS)}.")
+    seeds: Seeds = option(
+        tuple(range(6, 56)), "The seeds to score: ranges and lists.", min_length=1
+    )
+    warmup: Seeds = option((1, 2, 3, 4, 5), "The seeds that make the first bank.", title="Warm-up")
+    test_seeds: Seeds = option((), "Seeds to play at the end, frozen.", "none")
+    turns: int = option(25, "Turns in an episode.", ge=1, le=500)
+    round_size: int = option(3, "Episodes between evolutions.", ge=1)
+    rng: int = option(0, "The agent's randomness.")
+
+    @field_validator("method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        name = name.strip().lower().replace("_", "-")
+        if name not in METHODS:
+            raise ValueError(f"there is no method {name!r}; {advice(name, METHODS)}")
+        return name
+
+
+class BankSettings(Policy, title="Bank"):
+    bank: PathText = option("", "Start from this bank file or run, with no warm-up.")
+    mistakes: bool = option(True, "Learn and retrieve mistakes.")
+    retriever: Literal["score", "scene"] = option("score", "score, or scene: what suits this seed.")
+    memory_tokens: int = option(2000, "What the scene Retriever may give.", ge=1)
+    gate: bool = option(False, "Keep a new bank only if it does no worse.")
+    gate_size: int = option(5, "Seeds on which the gate compares.", ge=1, le=1000)
+
+
+class ModelSettings(Value, title="Models"):
+    model: str = option(
+        BUILTIN, "The Actor: builtin, claude, claude-ID or ollama:NAME.", title="Actor"
+    )
+    evolver: str = option("", "The Evolver: the same choices.", "the Actor's model")
+    agent: str = option(
+        "", "A name for the outside agent. Only named runs are repeats.", max_length=80
+    )
+    window: int | None = option(None, "Tokens in a model's context.", "what suits the model", ge=1)
+    reply_tokens: int | None = option(None, "Tokens in one reply.", "what suits the model", ge=1)
+    think: bool | None = option(None, "Let a model think, if it can.", "what suits the model")
+
+
+class RunLimits(Value, title="Limits"):
+    max_cost: float = option(
+        10.0, "Pause before spending more US dollars.", ge=0, allow_inf_nan=False, title="Cap, US$"
+    )
+    max_tokens: int | None = option(None, "Pause before using more tokens.", "none", ge=0)
+    jobs: int = option(1, "Episodes played at once.", ge=1, le=64)
+    time_limit: float = option(
+        120.0, "Pause if a task takes more seconds to answer.", gt=0, le=10**6
+    )
+
+
+class PuzzleSettings(Value, title="Physics puzzles only"):
+    shift: str = option(
+        "",
+        "Factors on gravity, friction, restitution or density: gravity=1.2,friction=0.5.",
+        examples=["LAW=FACTOR"],
+    )
+    interventions: bool = option(False, "Give the Actor a what-if tool.")
+    recipes: bool = option(False, "A model's skills may carry recipes.")
+    rehearse: int = option(
+        0, "Rollouts for testing recipes, over the run.", ge=0, le=100_000_000, title="Rehearsal"
+    )
+    warmup_from: PathText = option("", "A folder of the authors' trajectory files, as the warm-up.")
+
+
+OWNERS = (TaskSettings, Schedule, BankSettings, ModelSettings, RunLimits, PuzzleSettings)
+
+
+class TaskChoice(PuzzleSettings, TaskSettings):
+    """The settings that a run's tasks depend on."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """None means the default."""
+        try:
+            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            raise InputError(f"{explain(error, cls)}.") from None
+
+
+class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        sets = {
+            "--warmup": self.warmup_seeds,
+            "--seeds": self.seeds,
+            "--test-seeds": self.test_seeds,
+        }
+        for (one, first), (other, second) in combinations(sets.items(), 2):
+            if shared := sorted({*first} & {*second}):
+                raise ValueError(
+                    f"seeds {format_seeds(shared)} would be scored after being played once; "
+                    f"give {other} and {one} different seeds"
+                )
+        if self.warmup_from and (self.bank or not self.rules.warms_up):
+            cause = "--bank takes the place of the" if self.bank else f"{self.method} has no"
+            raise ValueError(f"{cause} warm-up; leave out --warmup-from")
+        if self.warmup_from and self.variant:
+            raise ValueError("the episodes of --warmup-from are of variant 0; leave out --variant")
+        about_banks = {
+            "--bank": self.bank,
+            "--no-reward": not self.reward,
+            "--no-mistakes": not self.mistakes,
+            "--recipes": self.recipes,
+            "--rehearse": self.rehearse,
+            "--retriever": self.retriever != "score",
+            "--gate": self.gate,
+        }
+        for option, given in about_banks.items():
+            if given and self.rules.memory != "bank":
+                raise ValueError(f"{self.method} uses no bank; leave out {option}")
+        if (self.rehearse or self.gate) and not self.evolves:
+            raise ValueError("this run never evolves its bank; leave out --rehearse and --gate")
+        if self.shift and self.evolves:
+            raise ValueError(
+                "--shift tests what was learned without it, and this run learns a bank; "
+                "leave it out, then give it to `hexa-lab eval`"
+            )
+        if max(chain(*sets.values())) >= GATE_SEEDS:
+            raise ValueError(
+                f"seeds from {GATE_SEEDS} on are reserved for the gate; use lower ones"
+            )
+        if self.rules.needs_words and self.model == BUILTIN:
+            raise ValueError(
+                f"{self.method} means nothing for the built-in agent, as {self.rules.needs_words}; "
+                "give --model claude or --model ollama:NAME"
+            )
+        if self.rules.play == "two_trials" and self.turns < 2:
+            raise ValueError(f"{self.method} has two trials, so it needs --turns 2 or more")
+        if self.rules.play == "random" and self.model != BUILTIN:
+            raise ValueError("random uses no model; leave out --model")
+        return self
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
+
+    @property
+    def rules(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def warmup_seeds(self) -> tuple[int, ...]:
+        """Those that are really played."""
+        return self.warmup if self.rules.warms_up and not self.bank else ()
+
+    @property
+    def evolver_model(self) -> str:
+        return self.evolver or self.model
+
+    @property
+    def evolves(self) -> bool:
+        learns = bool(self.warmup_seeds or self.warmup_from) or self.rules.after_round != "nothing"
+        return learns and self.rules.memory == "bank"
+
+    @property
+    def with_recipes(self) -> bool:
+        """The built-in Actor reads nothing else, so a model that writes for it writes them."""
+        return self.recipes or self.rehearse > 0 or self.model == BUILTIN != self.evolver_model
+
+    @property
+    def language_models(self) -> list[str]:
+        """Those that the run will call."""
+        # A person's wins can be handed to the Evolver under any method.
+        names = [self.model, *[self.evolver_model] * (self.evolves or self.model == PERSON)]
+        return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON, EXTERNAL)]
+
+    @property
+    def model_options(self) -> ModelOptions:
+        return ModelOptions(window=self.window, reply_tokens=self.reply_tokens, think=self.think)
+
+
+def usual(name: str) -> str:
+    """A setting's default, as a person would type or say it."""
+    field = Settings.model_fields[name]
+    match field.default:
+        case bool(value):
+            return "on" if value else "off"
+        case int(value) | float(value):
+            return f"{value:g}"
+        case tuple(seeds) if seeds:
+            return format_seeds(seeds)
+    extra = field.json_schema_extra
+    return str(field.default or (extra["unset"] if isinstance(extra, dict) else ""))

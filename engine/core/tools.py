@@ -1,0 +1,116 @@
+"""A tool is a typed function with a docstring; its schema and its checks derive from that."""
+
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from engine.core.chat import ToolCall, ToolSpec
+from engine.core.values import Data, Value
+
+
+class TriedAction(Value):
+    """An action that was simulated: all that a replay needs, and how it came out."""
+
+    action: Data
+    solved: bool
+    steps: int
+
+
+class ToolResult(Value):
+    summary: str
+    """It heads the text, and is all that is kept where an episode must be shortened."""
+    data: Data = {}
+    trial: TriedAction | None = None
+    verdict: Literal["won", "lost"] | None = None
+    """Set when this result ends the episode."""
+    score: float | None = None
+    """Partial credit so far, from 0 to 1."""
+    picture: str = ""
+    """For people only, and only where it has changed."""
+    is_error: bool = False
+    malformed: bool = False
+    """No tool ran: there was no call, no such tool, or the arguments did not fit it."""
+
+    @property
+    def is_rollout(self) -> bool:
+        return bool(self.trial or self.data.get("tampered"))
+
+    @property
+    def text(self) -> str:
+        lines = (
+            f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in self.data.items()
+        )
+        return "\n".join([self.summary, *lines])
+
+
+Result = TypeVar("Result")
+Tool = Callable[..., Any]
+"""Its first parameter is what it works on; the Actor supplies the others."""
+
+
+class BadCall(Exception):
+    """Raised by a tool to tell the Actor exactly what was wrong with its call."""
+
+
+def refused(problem: str, malformed: bool = False) -> ToolResult:
+    return ToolResult(summary=problem, is_error=True, malformed=malformed)
+
+
+@cache
+def spec_of(tool: Callable[..., object]) -> ToolSpec:
+    schema = _arguments_of(tool).model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+    description = " ".join((tool.__doc__ or tool.__name__).split())
+    return ToolSpec(name=tool.__name__, description=description, parameters=schema)
+
+
+def bound(tools: Sequence[Callable[..., Result]], call: ToolCall) -> Callable[[object], Result]:
+    """The tool that a call names, with its arguments checked and filled in."""
+    by_name = {tool.__name__: tool for tool in tools}
+    tool = by_name.get(call.name)
+    if tool is None:
+        raise BadCall(f"There is no tool {call.name[:80]!r}. The tools are: {', '.join(by_name)}.")
+    try:
+        # Strict, as JSON: neither true nor "1.5" passes for a number.
+        arguments = _arguments_of(tool).model_validate_json(json.dumps(call.arguments), strict=True)
+    except ValidationError as error:
+        raise BadCall(f"Bad arguments for {call.name}: {problems_in(error)}.") from None
+    return partial(tool, **values_in(arguments))
+
+
+def values_in(fields: BaseModel) -> Data:
+    return {name.removeprefix("field_"): value for name, value in fields}
+
+
+def problems_in(error: ValidationError) -> str:
+    """The first few problems, each with the field that it is in."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))[:80]}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()[:6]
+    )
+
+
+@cache
+def _arguments_of(tool: Callable[..., object]) -> type[BaseModel]:
+    return fields_of(tool, list(inspect.signature(tool).parameters)[1:])
+
+
+def fields_of(function: Callable[..., object], names: Sequence[str]) -> type[BaseModel]:
+    """A model that checks those parameters of the function."""
+    types = get_type_hints(function, include_extras=True)
+    parameters = [inspect.signature(function).parameters[name] for name in names]
+    fields: dict[str, Any] = {
+        # Under an alias, so that a parameter may have any name, such as `json` or `copy`.
+        f"field_{each.name}": (
+            types.get(each.name, Any if each.default in (each.empty, None) else type(each.default)),
+            Field(... if each.default is each.empty else each.default, alias=each.name),
+        )
+        for each in parameters
+    }
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return create_model(function.__name__, __config__=config, **fields)

@@ -1,0 +1,128 @@
+"""Work for other cores. The workers never outlive this process, and leave Ctrl-C to it."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context, parent_process
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from engine.core.errors import LastingFault
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Off the event loop, but on one thread: rollouts on several would only fight for the GIL.
+_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="physics")
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+async def on_a_thread(function: Callable[..., Result], *arguments: Any) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_thread, function, *arguments)
+
+
+async def on_a_core(function: Callable[..., Result], *arguments: Any) -> Result:
+    """The function and its arguments must be picklable."""
+    try:
+        return await asyncio.get_running_loop().run_in_executor(_shared(), function, *arguments)
+    except BrokenProcessPool:
+        _shared.cache_clear()
+        raise LastingFault("A worker process was killed, perhaps for lack of memory.") from None
+
+
+async def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Each item's result, in order, from every core."""
+    listed = list(items)
+    size = min(max(len(listed) // (4 * cores()), 1), 25)
+    chunks = (listed[first : first + size] for first in range(0, len(listed), size))
+    done = await asyncio.gather(*(on_a_core(_each, function, chunk) for chunk in chunks))
+    return [result for chunk in done for result in chunk]
+
+
+def start_pool(workers: int) -> ProcessPoolExecutor:
+    # Spawned, because forking a process that has threads, as the lab does, can deadlock.
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), initializer=_follow_parent)
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # The workers inherit it.
+    try:
+        for _ in range(workers):
+            pool.submit(os.getpid)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+    return pool
+
+
+@cache
+def _shared() -> Executor:
+    """A worker has no workers of its own: its siblings have the other cores."""
+    return _thread if cores() == 1 or parent_process() else start_pool(cores())
+
+
+def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return [function(item) for item in items]
+
+
+def _follow_parent() -> None:
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class OwnThread:
+    """Runs calls in order on one daemon thread, so that one which hangs cannot block an exit."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        done = Future[Result]()
+        self._calls.put((done, work))
+        try:
+            return await asyncio.wrap_future(done)
+        finally:
+            if done.running():  # It was given up, and the next call must not wait behind it.
+                self.stop()
+                self._start()
+
+    def stop(self) -> None:
+        self._calls.put(None)
+
+    def _start(self) -> None:
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        threading.Thread(target=_serve, args=(self._calls,), daemon=True).start()
+
+
+_Call = tuple[Future[Any], Callable[[], Any]]
+
+
+def _serve(calls: SimpleQueue[_Call | None]) -> None:
+    while call := calls.get():
+        done, work = call
+        if done.set_running_or_notify_cancel():
+            try:
+                done.set_result(work())
+            except (SystemExit, StopIteration) as error:  # Neither can pass through a future.
+                done.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
+            except BaseException as error:
+                done.set_exception(error)
+
+
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first failure stops the rest, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for each in work:
+                group.create_task(each)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -1,0 +1,102 @@
+"""A run that a person is watching: driven from here, written by another process, or at rest."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal
+
+from engine.core import events
+from engine.core.episode import Episode
+from engine.core.errors import InputError, LastingFault
+from engine.launch.start import run_to_end
+from engine.loop.curating import Curator
+from engine.loop.steering import Steering
+from engine.store.run import Run
+from engine.store.state import Evolution
+
+Status = Literal["running", "paused", "held", "following", "stopped", "finished"]
+
+
+class LiveRun:
+    def __init__(self, run: Run, pace: Callable[[], Awaitable[None]]) -> None:
+        self.run, self.steering, self.curator = run, Steering(run, pace), Curator(run)
+        self.failure = ""
+        """Why the last attempt to go on broke off."""
+        self.drafts = defaultdict[tuple[str | None, str], str](str)
+        """Replies that are still being written, by episode and by "text" or "thinking"."""
+        self.changes = 0
+        """Goes up whenever there is something new to show."""
+        self._task: asyncio.Task[Any] | None = None
+        self._elsewhere = run.is_written_elsewhere()
+        self.latest: Episode | Evolution | None = next(reversed(run.state.episodes.values()), None)
+        """What the run is working on. Of episodes played at once, it stays with one."""
+        # Someone who was reviewing an evolution when the run stopped is asked again.
+        unfinished = (each for each in run.state.evolutions.values() if not each.saved)
+        self.steering.curating = any(each.start.held for each in unfinished)
+        run.listeners.append(self._heard)
+
+    @property
+    def is_driven(self) -> bool:
+        return self._task is not None
+
+    @property
+    def status(self) -> Status:
+        if self.is_driven:
+            waiting = self.steering.question
+            return "held" if waiting else "paused" if self.steering.paused else "running"
+        if self.run.state.finished:
+            return "finished"
+        return "following" if self._elsewhere else "stopped"
+
+    async def drive(self, changes: Mapping[str, Any] | None = None) -> None:
+        """Whatever goes wrong is kept to be shown, and the run can go on afterwards."""
+        if self.is_driven:
+            return
+        self._task, self.failure = asyncio.current_task(), ""
+        self.changes += 1
+        try:
+            await run_to_end(self.run, changes, stream=self._streamed, steering=self.steering)
+        except (InputError, LastingFault, OSError) as error:
+            self.failure = str(error)
+        except Exception as error:
+            self.failure = f"The run broke off, and can go on: {type(error).__name__}: {error}"
+        finally:
+            self._task = None
+            self.drafts.clear()
+            self.changes += 1
+
+    def stop(self) -> None:
+        """At once: a reply that is still being written is given up."""
+        if self._task:
+            self._task.cancel()
+            if self.run.is_writer:
+                self.run.record(events.Steered(command="stop"))
+
+    def poll(self) -> None:
+        """Take in what another process has written."""
+        if self.is_driven:
+            return
+        before = self._elsewhere, self.failure
+        self._elsewhere = self.run.is_written_elsewhere()
+        try:
+            self.run.catch_up()
+        except (InputError, OSError) as error:
+            self.failure = str(error)
+        self.changes += before != (self._elsewhere, self.failure)
+
+    def _streamed(self, episode: str | None, kind: str, text: str) -> None:
+        self.drafts[episode, kind] += text
+        self.changes += 1
+
+    def _heard(self, event: events.Event) -> None:
+        self.changes += 1
+        state = self.run.state
+        if isinstance(event, events.Replied | events.CallFailed):
+            for kind in ("text", "thinking"):
+                self.drafts.pop((getattr(event, "episode", None), kind), None)
+        if isinstance(event, events.EvolutionStarted | events.EvolverAsked):
+            self.latest = state.evolutions[event.round]
+        elif isinstance(event, events.EpisodeStarted | events.ActorReplied):
+            goes_on = isinstance(self.latest, Episode) and not self.latest.end
+            if not goes_on or state.settings.jobs == 1:
+                self.latest = state.episodes[event.episode]

@@ -1,0 +1,170 @@
+"""A person plays, alone or against the agent. A match is a folder with a run for each."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from engine.core.chat import ToolCall
+from engine.core.episode import Episode
+from engine.core.errors import InputError
+from engine.core.events import RunFinished
+from engine.core.schedule import Round, episode_id, schedule
+from engine.core.settings import BUILTIN, PERSON
+from engine.core.task_set import Experiment
+from engine.core.values import Data
+from engine.launch.experiments import configure, marked_bank, prepared
+from engine.launch.start import connected, create_run, write_run
+from engine.loop.episode import catch_up, persons_turn
+from engine.loop.evolution import evolve
+from engine.loop.jobs import local_executor
+from engine.loop.memory import Memory, episode_start
+from engine.loop.rounds import Runner
+from engine.loop.session import Session
+from engine.loop.steering import Steering
+from engine.store.run import RUNS, SETTINGS_FILE, Run, fresh_folder
+from engine.tasks.catalog import tasks_of
+from skills.bank import Bank
+from skills.errors import BankError
+
+PUZZLES = 3
+FIRST_SEED = 1001
+"""Well clear of those that banks are usually trained on."""
+
+Winner = Literal["you", "agent", "draw"]
+
+
+@dataclass(frozen=True)
+class Match:
+    you: Run
+    agent: Run | None
+    """None where no model was named and the built-in agent does not know the task."""
+    _sessions: dict[int, Session] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        return cls(Run(path / "you"), Run(path / "agent") if (path / "agent").exists() else None)
+
+    @classmethod
+    async def create(cls, experiment: Experiment) -> Self:
+        path = fresh_folder(f"{experiment.settings.level}-match")
+        alone = experiment.settings.model == BUILTIN and not experiment.tasks.recipes
+        agent = None if alone else await create_run(experiment, path / "agent")
+        yours = prepared(experiment.changed({"model": PERSON}), outside=True)
+        return cls(write_run(path / "you", *yours), agent)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.you.settings.seeds
+
+    def episodes(self, seed: int) -> tuple[Episode | None, Episode | None]:
+        """Yours and the agent's, where they have begun."""
+        id = episode_id(self.you.settings.level, seed)
+        theirs = self.agent.state.episodes.get(id) if self.agent else None
+        return self.you.state.episodes.get(id), theirs
+
+    def winner(self, seed: int) -> Winner | None:
+        """Whoever solved it in fewer turns; None until both are done."""
+        yours, theirs = self.episodes(seed)
+        if yours and yours.end and not self.agent:
+            return "you" if yours.outcome == "won" else "agent"
+        if not (yours and yours.end and theirs and theirs.end):
+            return None
+        mine, its = (len(e.turns) if e.outcome == "won" else float("inf") for e in (yours, theirs))
+        return "draw" if mine == its else "you" if mine < its else "agent"
+
+    async def your_turn(self, seed: int, call: ToolCall | None = None) -> Episode:
+        """With no call, it only begins the episode, or takes it up again."""
+        run = self.you
+        if seed not in self._sessions:
+            self._sessions[seed] = Session(Experiment(run.settings, tasks_of(run)), seed)
+        task = self._sessions[seed]
+        with run.writing():
+            if self.episodes(seed)[0] is None:
+                experiment = Experiment(run.settings, task.tasks)
+                run.record(episode_start(experiment, self._round_of(seed), seed, Memory()))
+            episode = run.state.episodes[episode_id(run.settings.level, seed)]
+            try:
+                await catch_up(episode, task, run.record)
+                if call and not episode.end:
+                    run.record(persons_turn(episode, call))
+                    await catch_up(episode, task, run.record)
+            except BaseException:
+                await self._sessions.pop(seed).close()  # The next turn replays into a new one.
+                raise
+            if episode.end:
+                await self._sessions.pop(seed).close()
+            _finish_if_done(run)
+        return episode
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def agents_episode(self, seed: int) -> None:
+        """One seed at a time, so that nothing is spent on one that the person never sees."""
+        if run := self.agent:
+            with run.writing():
+                async with connected(run.settings, run.state.spent) as caller:
+                    runner = Runner(run, tasks_of(run), local_executor(caller), Steering(run))
+                    await runner.play(self._round_of(seed), seed)
+                _finish_if_done(run)
+
+    async def teach(self) -> Bank:
+        """Hand the Evolver the person's wins that it has not yet seen."""
+        run, tasks = self.you, tasks_of(self.you)
+        if run.settings.evolver == BUILTIN and not tasks.recipes:
+            raise InputError(
+                "To learn from your wins, start the match with a --model or --evolver."
+            )
+        with run.writing():
+            done = [each for each in run.state.evolutions.values() if each.saved]
+            taught = {id for evolution in done for id in evolution.start.episodes}
+            episodes = run.state.episodes.values()
+            wins = [each for each in episodes if each.outcome == "won" and each.id not in taught]
+            if not wins:
+                raise InputError("You have no new win to teach from.")
+            spent = run.state.spent + self.agent.state.spent if self.agent else run.state.spent
+            async with connected(run.settings, spent) as caller:
+                await evolve(run, tasks, len(done) + 1, wins, local_executor(caller), Steering(run))
+        return run.bank()
+
+    def _round_of(self, seed: int) -> Round:
+        return next(each for each in schedule(self.you.settings) if seed in each.seeds)
+
+
+def past_matches() -> Iterator[Match]:
+    """The newest first. They are the scoreboard."""
+    for file in sorted(RUNS.glob(f"*/you/{SETTINGS_FILE}"), reverse=True):
+        with suppress(InputError, BankError):
+            yield Match.open(file.parent.parent)
+
+
+def configure_match(given: Data, puzzles: int = PUZZLES) -> Experiment:
+    """The agent's side: any bank is frozen. Unless seeds are given, they are new to the person."""
+    experiment = configure(given | {"method": "offline" if given.get("bank") else "react"})
+    return experiment.changed({"seeds": given.get("seeds") or _new_seeds(experiment, puzzles)})
+
+
+def _new_seeds(experiment: Experiment, puzzles: int) -> list[int]:
+    tasks, bank = experiment.tasks, experiment.settings.bank
+    matches = (match for match in past_matches() if match.you.settings.level == tasks.name)
+    played = {seed for match in matches for seed in match.seeds}
+    if tasks.seeds is None:
+        first = max([FIRST_SEED, *(seed + 1 for seed in played)])
+        return [*range(first, first + puzzles)]
+    played |= tasks.seeds_seen(marked_bank(Path(bank))) if bank else set()
+    # From the end, as banks are trained on the start.
+    if not (left := sorted({*tasks.seeds} - played)[-puzzles:]):
+        raise InputError(
+            f"No seed of {tasks.name} here is new to both of you. "
+            "Give `hexa-lab play` a larger bundle, or --seeds."
+        )
+    return left
+
+
+def _finish_if_done(run: Run) -> None:
+    ended = sum(bool(episode.end) for episode in run.state.episodes.values())
+    if ended == len(run.settings.seeds) and not run.state.finished:
+        run.record(RunFinished())

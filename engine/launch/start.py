@@ -1,0 +1,111 @@
+"""Starting and resuming a run."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from engine.agents.prompts import all_prompts
+from engine.core.chat import FREE, Usage
+from engine.core.digests import digest
+from engine.core.errors import InputError
+from engine.core.events import EpisodeReopened, Event, RunResumed
+from engine.core.settings import Settings
+from engine.core.task_set import Experiment, TaskSet
+from engine.launch.experiments import check_playable, check_prospects, prepared
+from engine.loop.jobs import Executor, local_executor
+from engine.loop.rounds import Runner
+from engine.loop.steering import Steering
+from engine.models.budget import Budget
+from engine.models.caller import Caller, Stream, unheard
+from engine.store.run import Run, fresh_folder
+from engine.tasks.catalog import tasks_of
+from skills.bank import Bank
+
+
+async def create_run(
+    experiment: Experiment, out: Path | None = None, outside: bool = False, agent: str = ""
+) -> Run:
+    """`outside` says that the caller brings the agent, and `agent` is the digest of its code."""
+    experiment, bank = prepared(experiment, outside)
+    check_prospects(experiment, bank)
+    settings = experiment.settings
+    async with connected(settings):  # A model that cannot be reached leaves no folder.
+        folder = out or fresh_folder(f"{settings.level}-{settings.method}-{settings.model}")
+        return write_run(folder, experiment, bank, agent)
+
+
+def write_run(folder: Path, experiment: Experiment, bank: Bank, agent: str = "") -> Run:
+    events: list[Event] = []
+    if experiment.settings.warmup_from:
+        from engine.formats.warmups import recorded_events
+
+        events += recorded_events(experiment)
+    return Run.create(folder, experiment, bank, shapers(experiment.tasks, agent), events)
+
+
+def shapers(tasks: TaskSet, agent: str = "") -> dict[str, str]:
+    """Digests of what shapes a run besides its settings."""
+    digests = {
+        "prompts": digest(all_prompts(), tasks.wording),
+        "agent_digest": agent,
+        "level_digest": tasks.origin.digest if tasks.origin else "",
+    }
+    return {key: value for key, value in digests.items() if value}
+
+
+async def run_to_end(
+    run: Run,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    retry_errors: bool = False,
+    restart: bool = False,
+    stream: Stream = unheard,
+    steering: Steering | None = None,
+    executor: Executor | None = None,
+    tasks: TaskSet | None = None,
+    agent: str = "",
+) -> None:
+    """Go on from wherever the run stands, until it is finished or paused.
+
+    Whoever brings an `executor` sees to its models and its budget.
+    """
+    changes = {key: value for key, value in (changes or {}).items() if value is not None}
+    with run.writing():
+        state = run.state
+        ours = [each for each in state.episodes.values() if not each.start.imported]
+        errors = [e.id for e in ours if e.outcome == "error" and e.start.phase != "gate"]
+        again: list[Event] = [EpisodeReopened(episode=id) for id in errors if retry_errors]
+        again += [each.start for each in ours if restart and not each.end]
+        if state.finished and not again:
+            return
+        tasks = tasks or tasks_of(run)
+        check_playable(Experiment(run.settings, tasks), outside=executor is not None)
+        if tasks.physics != run.header.physics:
+            raise InputError(
+                f"{run.path} was made under other physics, so it can be read but not resumed. "
+                "Start a new run; --bank takes over what this one learned."
+            )
+        had, now = run.identity, shapers(tasks, agent)
+        shaped_by = {key: now[key] for key in now if not str(had.get(key)).endswith(now[key])}
+        async with AsyncExitStack() as stack:
+            if executor is None:
+                calling = connected(run.settings.changed(changes), state.spent, stream)
+                executor = local_executor(await stack.enter_async_context(calling))
+            if state.episodes or state.paused or changes or shaped_by:
+                run.record(RunResumed(changes=changes, shaped_by=shaped_by))
+            for event in again:
+                run.record(event)
+            await Runner(run, tasks, executor, steering or Steering(run)).finish()
+
+
+@asynccontextmanager
+async def connected(
+    settings: Settings, spent: Usage = FREE, stream: Stream = unheard
+) -> AsyncIterator[Caller]:
+    caller = Caller(settings, Budget(settings.max_cost, settings.max_tokens, spent), stream)
+    try:
+        await caller.check()
+        yield caller
+    finally:
+        await caller.close()

@@ -1,0 +1,1 @@
+"""The episode loop and the round loop, and a person's part in them."""

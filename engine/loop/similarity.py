@@ -1,0 +1,100 @@
+"""How alike seeds are, by their features, and the entries of a bank that suit one."""
+
+import re
+from array import array
+from collections.abc import Callable, Mapping
+from math import dist, nan
+from typing import TYPE_CHECKING
+
+from engine.core.settings import Settings
+from engine.core.values import Data
+from engine.models.limits import estimate_tokens
+from skills.bank import Bank
+from skills.entries import Entry
+from skills.retrieval import ranked
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Features = Mapping[str, float]
+
+
+class Neighbours:
+    """Tasks by id. They are kept as columns, so that thousands can be searched at every episode."""
+
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self._columns: dict[str, array[float]] = {}
+
+    def add(self, id: str, features: Features) -> None:
+        for name in features.keys() - self._columns.keys():
+            self._columns[name] = array("d", [nan] * len(self.ids))
+        for name, column in self._columns.items():
+            column.append(features.get(name, nan))
+        self.ids.append(id)
+
+    def distances(self, here: Features) -> "NDArray[np.float64]":
+        """From 0, the same, to 1. Each feature counts by its share of the range that it spans."""
+        import numpy as np
+
+        squares, counted = np.zeros(len(self.ids)), 0
+        for name in (name for name in here if name in self._columns):
+            column, value = np.frombuffer(self._columns[name]), here[name]
+            if span := np.fmax.reduce(column, initial=value) - np.fmin.reduce(
+                column, initial=value
+            ):
+                squares += np.fmin(((column - value) / span) ** 2, 1)  # A missing one counts as 1.
+                counted += 1
+        return np.sqrt(squares / max(counted, 1))
+
+    def nearest(self, here: Features, count: int) -> list[str]:
+        """On a tie, the first by id. With no features to go by, the latest."""
+        if not (self.ids and here):
+            return self.ids[-count:]
+        away = self.distances(here)
+        near = (away <= away[away.argsort()[:count]].max()).nonzero()[0]
+        return [id for _, id in sorted((away[at], self.ids[at]) for at in near)[:count]]
+
+
+_SAME_PLACE = 0.1
+_SAME_WORDS = 0.8
+
+
+def fitting(
+    bank: Bank,
+    settings: Settings,
+    likeness: Mapping[str, float],
+    actions: Mapping[str, Data | None],
+    shown: Callable[[Entry], str],
+) -> list[Entry]:
+    """Pins always; then skills by score and likeness, and mistakes, while they fit the budget.
+
+    `actions` holds what each recipe comes to here, or None if that is not legal.
+    """
+    skills = sorted(
+        ranked(bank.skills, settings),
+        key=lambda skill: -(likeness[skill.id] + skill.score * settings.reward),
+    )
+    entries: list[Entry] = [*skills, *(ranked(bank.mistakes, settings) * settings.mistakes)]
+    chosen: list[Entry] = []
+    room = settings.memory_tokens
+    for entry in sorted(entries, key=lambda each: not each.pinned):
+        peers = [each for each in chosen if each.kind == entry.kind]
+        if entry.muted or len(peers) >= settings.gives(entry.kind):
+            continue
+        size = estimate_tokens(shown(entry))
+        is_illegal = entry.id in actions and not actions[entry.id]
+        is_twin = any(_are_twins(entry, peer, actions) for peer in peers)
+        if entry.pinned or not (is_illegal or is_twin or size > room):
+            chosen.append(entry)
+            room -= size
+    return chosen
+
+
+def _are_twins(one: Entry, other: Entry, actions: Mapping[str, Data | None]) -> bool:
+    first, second = actions.get(one.id), actions.get(other.id)
+    if first and second:
+        return dist([*first.values()], [*second.values()]) < _SAME_PLACE
+    mine, theirs = ({*re.findall(r"\w+", " ".join(e.text.values()).lower())} for e in (one, other))
+    return len(mine & theirs) >= _SAME_WORDS * len(mine | theirs)

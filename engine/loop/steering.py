@@ -1,0 +1,138 @@
+"""A person's commands to a run. Each lands in the log; with none, the run just goes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.core.chat import ToolCall
+from engine.core.episode import Episode
+from engine.core.errors import InputError
+from engine.core.events import HintGiven, Steered
+from engine.store.run import Run
+from skills.entries import MAX_TEXT
+
+
+@dataclass
+class Question:
+    """What a held run is waiting to hear: which of these episodes, or of these edits, to keep."""
+
+    about: Literal["episodes", "edits"]
+    round: int
+    answer: asyncio.Future[Collection[int]]
+    episodes: Sequence[Episode] = ()
+
+
+async def _no_wait() -> None:
+    pass
+
+
+class Steering:
+    def __init__(self, run: Run, pace: Callable[[], Awaitable[None]] = _no_wait) -> None:
+        """`pace` is awaited before each step, so that a person can follow."""
+        self.run, self._pace = run, pace
+        self.paused = False
+        self.curating = False
+        """Hold before each evolution, and again before its edits are applied."""
+        self.question: Question | None = None
+        self._steps = self._holds = 0
+        self._taken: dict[str, ToolCall] = {}
+        self._changed = asyncio.Event()
+
+    def pause(self) -> None:
+        self.paused, self._steps = True, 0
+        self._log("pause")
+
+    def step(self) -> None:
+        """Let one more turn, or one evolution, through."""
+        self.paused = True
+        self._steps += 1
+        self._log("step")
+
+    def go_on(self) -> None:
+        self.paused, self._steps = False, 0
+        self._log("go_on")
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Nothing new begins while a person is typing, so what they mean stays where it is."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            self._changed.set()
+
+    def hint(self, episode: str, text: str) -> None:
+        if len(text) > MAX_TEXT:
+            raise InputError(
+                f"A hint may have {MAX_TEXT:,} characters, and this has {len(text):,}."
+            )
+        with self.run.writing():
+            self._check_open(episode)
+            self.run.record(HintGiven(episode=episode, text=text))
+
+    def take_turn(self, episode: str, call: ToolCall) -> None:
+        """The episode's next turn is this call, even while the run is paused."""
+        self._check_open(episode)
+        self._taken[episode] = call
+        self._changed.set()
+
+    async def before_episode(self) -> None:
+        await self._pace()
+        await self._until(self._may_step)
+
+    async def before_turn(self, episode: Episode) -> ToolCall | None:
+        """The person's own call, if they take this turn."""
+        if episode.id not in self._taken:
+            await self._pace()
+        await self._until(lambda: episode.id in self._taken or self._may_step())
+        if episode.id not in self._taken:
+            self._steps = max(self._steps - 1, 0)
+        return self._taken.pop(episode.id, None)
+
+    async def before_evolving(self, round: int, episodes: Sequence[Episode]) -> list[Episode]:
+        """Those to learn from."""
+        await self.before_episode()
+        self._steps = max(self._steps - 1, 0)
+        kept = await self._ask("episodes", round, len(episodes), episodes)
+        return [episode for index, episode in enumerate(episodes) if index in kept]
+
+    async def review(self, round: int, edits: int) -> Collection[int]:
+        """Which of the round's edits are accepted."""
+        await self._until(lambda: not self._holds)
+        return await self._ask("edits", round, edits) if edits else ()
+
+    async def _ask(
+        self,
+        about: Literal["episodes", "edits"],
+        round: int,
+        choices: int,
+        episodes: Sequence[Episode] = (),
+    ) -> Collection[int]:
+        if not self.curating:
+            return range(choices)
+        self.question = Question(about, round, asyncio.Future(), episodes)
+        self._log("hold")
+        try:
+            return await self.question.answer
+        finally:
+            self.question = None
+
+    def _may_step(self) -> bool:
+        return not self._holds and (not self.paused or self._steps > 0)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._changed.clear()
+            await self._changed.wait()
+
+    def _check_open(self, episode: str) -> None:
+        if self.run.state.episodes[episode].end:
+            raise InputError(f"Episode {episode} has ended, so it cannot be helped.")
+
+    def _log(self, command: Literal["pause", "step", "go_on", "hold"]) -> None:
+        self._changed.set()
+        if self.run.is_writer:
+            self.run.record(Steered(command=command))

@@ -1,1 +1,0 @@
-"""Where the winning placements are. For people only: no agent may see a map."""

@@ -1,0 +1,147 @@
+"""Calls to language models: within the budget, metered, and again after a passing fault."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from itertools import count
+from typing import Literal
+
+from engine.core.chat import FREE, ChatModel, Limits, PassingFault, Reply, Request, Usage, storable
+from engine.core.errors import InputError, LastingFault
+from engine.core.events import CallEstimated, CallFailed, Recorder
+from engine.core.settings import Settings
+from engine.models.budget import Budget
+from engine.models.catalog import connect, has_price, is_paid
+from engine.models.limits import estimate_tokens, likely_tokens
+
+AHEAD = 256
+"""Output tokens that are logged before they come, so that no kill leaves any uncounted."""
+
+
+class Meter:
+    def __init__(self, model: ChatModel, request: Request, log: Callable[[Usage], None]) -> None:
+        self._model, self._log, self._most = model, log, model.ceiling(request)
+        self._prompt = min(likely_tokens(request), self._most.input_tokens)
+        self._streamed = self._logged = 0
+        self.hear("")
+
+    def hear(self, piece: str) -> None:
+        self._streamed += estimate_tokens(piece)
+        if self._most.tokens and self._logged <= self._streamed:
+            self._logged = self._streamed + AHEAD
+            self._log(self._estimate(self._prompt, self._logged))
+
+    def completed(self, reported: Usage = FREE, reached: bool = True) -> Usage:
+        """What the server reported, and an estimate of what it did not."""
+        prompt = self._prompt if (reached or self._streamed) and not reported.input_tokens else 0
+        output = 0 if reported.output_tokens else self._streamed
+        return reported + self._estimate(prompt, output) if prompt or output else reported
+
+    def _estimate(self, prompt: int, output: int) -> Usage:
+        usage = self._model.priced(prompt, min(output, self._most.output_tokens))
+        return usage.model_copy(update={"estimated_tokens": usage.tokens})
+
+
+WAITS = (0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 60)
+"""Seconds before each new attempt. A fault that outlasts them all pauses the run."""
+LONGEST_WAIT = 600
+
+Stream = Callable[[str | None, Literal["text", "thinking"], str], None]
+"""Hears a reply as it is written, with its episode, or None for the Evolver's."""
+
+
+def unheard(episode: str | None, kind: str, text: str) -> None:
+    pass
+
+
+class Caller:
+    def __init__(self, settings: Settings, budget: Budget, stream: Stream = unheard) -> None:
+        self.budget, self._stream = budget, stream
+        self.limits: dict[str, Limits] = {}
+        self._models = {
+            name: connect(name, settings.model_options) for name in settings.language_models
+        }
+        self._quiet_until = 0.0
+
+    async def check(self) -> None:
+        """Make sure, at no cost, that every model can be used."""
+        for name, model in self._models.items():
+            if is_paid(name) and not has_price(name) and self.budget.max_tokens is None:
+                raise InputError(
+                    f"The price of {name} is unknown, so --max-cost cannot hold it. "
+                    "Give --max-tokens."
+                )
+            for wait in (*WAITS[:5], None):
+                try:
+                    self.limits[name] = await model.check()
+                    break
+                except PassingFault as fault:
+                    if wait is None:
+                        raise _lasting(fault) from None
+                    await asyncio.sleep(wait)
+
+    async def bring(self, name: str, model: ChatModel) -> None:
+        """Let a name stand for a model that is in no catalog."""
+        self._models[name], self.limits[name] = model, await model.check()
+
+    async def ask(
+        self, name: str, episode: str | None, record: Recorder, request: Request
+    ) -> Reply:
+        model, loop = self._models[name], asyncio.get_running_loop()
+        waits = iter(WAITS)
+        while True:
+            await asyncio.sleep(self._quiet_until - loop.time())
+            async with self.budget.holding(model.ceiling(request)):
+                try:
+                    return await self._attempt(model, episode, record, request)
+                except PassingFault as error:
+                    fault = error
+            backoff = next(waits, None)
+            # Jitter keeps episodes that failed together from trying again together.
+            wait = max(fault.wait or 0, (backoff or 0) * random.uniform(0.5, 1))
+            record(CallFailed(episode=episode, cause=str(fault), wait=wait, usage=fault.usage))
+            if backoff is None or wait > LONGEST_WAIT:
+                raise _lasting(fault)
+            # A wait that the server names is for every episode, not only this one.
+            self._quiet_until = max(self._quiet_until, loop.time() + (fault.wait or 0))
+            await asyncio.sleep(wait)
+
+    async def close(self) -> None:
+        for model in self._models.values():
+            await model.close()
+
+    async def _attempt(
+        self, model: ChatModel, episode: str | None, record: Recorder, request: Request
+    ) -> Reply:
+        """However it ends, what it may have been billed is logged and held against the cap."""
+        estimates = count()
+
+        def log(usage: Usage) -> None:
+            record(CallEstimated(episode=episode, usage=usage, follows=next(estimates) > 0))
+
+        def hear(kind: Literal["text", "thinking", "call"], piece: str) -> None:
+            meter.hear(piece)
+            if kind != "call":
+                self._stream(episode, kind, piece)
+
+        meter = Meter(model, request, log)
+        try:
+            reply = storable(await model.reply(request, hear))
+        except PassingFault as fault:
+            fault.usage = meter.completed(fault.usage, fault.reached)
+            self.budget.spend(fault.usage)
+            raise
+        except BaseException as error:
+            usage = meter.completed(reached=not isinstance(error, LastingFault))
+            self.budget.spend(usage)
+            log(usage)
+            raise
+        usage = meter.completed(reply.usage, reached=reply.stop != "context_full")
+        self.budget.spend(usage)
+        if not usage.tokens and model.ceiling(request).tokens:
+            log(FREE)  # A reply with no tokens, such as a person's, does not end an estimate.
+        return reply.model_copy(update={"usage": usage})
+
+
+def _lasting(fault: PassingFault) -> LastingFault:
+    return LastingFault(f"{str(fault).rstrip('.')}, and that has not passed. Try again later.")

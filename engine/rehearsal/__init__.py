@@ -1,1 +1,0 @@
-"""Trying recipes on scenes that a run has already played."""

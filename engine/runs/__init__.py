@@ -1,1 +1,0 @@
-"""A run: its settings, its event log, and the loop that writes it."""

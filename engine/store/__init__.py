@@ -1,0 +1,1 @@
+"""A run on disk: its folder, its log, and the fold of that log."""

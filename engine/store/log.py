@@ -1,0 +1,87 @@
+"""events.jsonl: one numbered event a line, only ever appended to."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+from pydantic_core import from_json
+
+from engine.core.errors import InputError
+from engine.core.events import Event
+from engine.core.values import json_bytes
+
+_GAP = "an event before it is missing or repeated"
+
+
+@cache
+def _event_type() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+class EventLog:
+    """An event counts once its line has ended, so a torn last line was never written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines = self._events = self._size = 0
+
+    def unread(self) -> Iterator[Event]:
+        """The events that have been added since the last call."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._size)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                if line.isspace():
+                    self._advance(line, events=0)
+                    continue
+                try:
+                    event = self._parse(line)
+                except LookupError:
+                    raise self.damaged(_GAP, ahead=1) from None
+                except (ValueError, TypeError, AttributeError):
+                    raise self.damaged("it is no event", ahead=1) from None
+                self._advance(line)
+                yield event
+
+    def append(self, event: Event, durable: bool) -> Event:
+        """Gives the event as it reads back. Only for the one writer, once it has read it all."""
+        fields = {"type": event.type, "n": self._events + 1}
+        try:
+            line = json_bytes(fields | event.model_dump(exclude_defaults=True)) + b"\n"
+            stored = self._parse(line)
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(
+                f"An event ({event.type}) is not plain JSON, and was not logged."
+            ) from None
+        with self.path.open("ab") as file:
+            if file.tell() > self._size:
+                file.truncate(self._size)
+            file.write(line)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        self._advance(line)
+        return stored
+
+    def damaged(self, why: str = _GAP, ahead: int = 0) -> InputError:
+        return InputError(
+            f"{self.path} is damaged at line {self._lines + ahead}: {why}. Restore the file, or "
+            "delete that line and all after it, in a copy of the run, to go on from there."
+        )
+
+    def _parse(self, line: bytes) -> Event:
+        fields, due = from_json(line.removeprefix(b"\xef\xbb\xbf")), self._events + 1
+        if fields.pop("n", due) != due:  # Format 1 has no numbers.
+            raise LookupError
+        return _event_type().validate_python(fields)
+
+    def _advance(self, line: bytes, events: int = 1) -> None:
+        self._lines += 1
+        self._events += events
+        self._size += len(line)

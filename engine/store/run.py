@@ -1,0 +1,251 @@
+"""A run on disk: run.toml, events.jsonl and banks/. Anyone may read it; one process writes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from engine.core.digests import digest
+from engine.core.errors import InputError
+from engine.core.events import BankSaved, Event, Replied
+from engine.core.settings import EXTERNAL, Settings
+from engine.core.task_set import Experiment, Origin, TaskSet
+from engine.core.values import Value
+from engine.store.log import EventLog
+from engine.store.state import RunState
+from skills.bank import Bank
+from skills.documents import read_toml, validated, write_toml, write_whole
+from skills.files import load_bank, save_bank
+
+RUNS = Path("runs")
+
+
+FORMAT = 2
+SETTINGS_FILE = "run.toml"
+LOG_FILE = "events.jsonl"
+
+
+class Header(Value):
+    """What run.toml holds."""
+
+    created: datetime
+    physics: int | None = None
+    versions: dict[str, str]
+    shaped_by: dict[str, str] = {}
+    """Digests of the prompts, and of an Actor from Python."""
+    settings: Settings
+    level: Origin | None = None
+
+
+def read_header(path: Path) -> Header:
+    file = path / SETTINGS_FILE
+    if not file.is_file():
+        raise InputError(f"{path} is not a run: give a folder that holds a {SETTINGS_FILE}.")
+    return validated(Header, read_toml(file, FORMAT), file)
+
+
+class Run:
+    """Opening a run only reads it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header = read_header(path)
+        self.state = RunState(self.header.settings)
+        self.listeners: list[Callable[[Event], None]] = []
+        self.is_writer = False
+        self.tasks: TaskSet | None = None
+        """None until they are needed, since reading a run never runs its code."""
+        self._log = EventLog(path / LOG_FILE)
+        self._saved: Bank | None = None
+        self._load_bank = lru_cache(maxsize=16)(load_bank)
+        self.catch_up()
+
+    @classmethod
+    def create(
+        cls,
+        path: Path,
+        experiment: Experiment,
+        bank: Bank,
+        shaped_by: dict[str, str],
+        events: Sequence[Event] = (),
+    ) -> "Run":
+        from importlib.metadata import version
+
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(
+                f"{path} already exists, and a run never overwrites anything. "
+                "Choose another --out, or go on with a run by `hexa-lab resume`."
+            )
+        tasks = experiment.tasks
+        header = Header(
+            created=datetime.now(UTC),
+            physics=tasks.physics,
+            versions={name: version(name) for name in ("hexa-lab", *tasks.libraries)},
+            shaped_by=shaped_by,
+            settings=experiment.settings,
+            level=tasks.origin,
+        )
+        with _made_whole(path) as folder:
+            log = EventLog(folder / LOG_FILE)
+            for event in events:
+                log.append(event, durable=False)
+            (folder / "banks").mkdir()
+            if tasks.origin and tasks.origin.file:
+                (copy := copy_in(folder, tasks.origin)).parent.mkdir()
+                write_whole(copy, tasks.copy_text)
+            save_bank(bank, _bank_file(folder, 0))
+            content = header.model_dump(mode="json", exclude_none=True)
+            write_toml(folder / SETTINGS_FILE, {"format": FORMAT, **content})
+        run = cls(path)
+        run.tasks = tasks
+        return run
+
+    @property
+    def settings(self) -> Settings:
+        return self.state.settings
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """All that shaped the run besides its settings. Only runs that share it are repeats."""
+        header, found = self.header, {"prompts": logged_prompts_digest(self.state)}
+        if EXTERNAL in (self.settings.model, self.settings.evolver) and not self.settings.agent:
+            found["agent_digest"] = digest(header.created.isoformat())  # It could be anyone.
+        found |= {"level_digest": header.level.digest} if header.level else {}
+        found |= header.shaped_by
+        for later in self.state.reshaped:
+            found |= {key: f"{found.get(key, '')}+{value}" for key, value in later.items()}
+        return {"physics": header.physics, **found}
+
+    @property
+    def is_puzzle(self) -> bool:
+        return not (self.header.level and self.header.level.source)
+
+    def bank(self, version: int | None = None) -> Bank:
+        """The latest, unless a version is given."""
+        latest = self.state.bank_version
+        if version is not None and not 0 <= version <= latest:
+            raise InputError(f"{self.path} has bank versions 0 to {latest}, and no {version}.")
+        version = latest if version is None else version
+        if self._saved and self._saved.version == version:
+            return self._saved
+        return self._load_bank(_bank_file(self.path, version))
+
+    def catch_up(self) -> None:
+        """Fold in whatever the writer has added."""
+        for event in self._log.unread():
+            try:
+                self.state.apply(event)
+            except LookupError:
+                raise self._log.damaged() from None
+            self._announce(event)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the run's one writer. The lock goes with the process, however that ends."""
+        from filelock import FileLock, Timeout
+
+        if self.is_writer:
+            yield
+            return
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0.2)  # Long enough to outlast a reader's probe.
+        except Timeout:
+            raise InputError(
+                f"Another process is writing {self.path}. Stop that one first, or follow it "
+                "with `hexa-lab watch`."
+            ) from None
+        try:
+            self.catch_up()
+            self.is_writer = True
+            yield
+        finally:
+            self.is_writer = False
+            lock.release()
+
+    def is_written_elsewhere(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        if self.is_writer or not (self.path / ".lock").exists():
+            return False
+        try:
+            with FileLock(self.path / ".lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A folder that cannot be written has no writer.
+            return False
+
+    def record(self, event: Event) -> None:
+        assert self.is_writer
+        # What a model was paid for must outlast a power cut. The rest can be done again.
+        paid = isinstance(event, Replied) and event.reply.usage.tokens > 0
+        event = self._log.append(event, durable=paid)
+        self.state.apply(event)
+        self._announce(event)
+
+    def save(self, bank: Bank, round: int | None = None) -> None:
+        """Make this the latest bank. The file comes first, so the log never names a missing one."""
+        assert self.is_writer and bank.version == self.state.bank_version + 1
+        save_bank(bank, _bank_file(self.path, bank.version))
+        self._saved = bank
+        self.record(
+            BankSaved(version=bank.version, author=bank.author, changes=bank.changes, round=round)
+        )
+
+    def _announce(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+
+def open_bank(path: Path) -> Bank:
+    """A bank file, or a run's latest bank."""
+    return Run(path).bank() if path.is_dir() else load_bank(path)
+
+
+def copy_in(run: Path, origin: Origin) -> Path:
+    return run / "level" / Path(origin.file).name
+
+
+def has_learned(run: Path) -> bool:
+    return _bank_file(run, 1).exists()
+
+
+def _bank_file(run: Path, version: int) -> Path:
+    return run / "banks" / f"v{version:04}.toml"
+
+
+@contextmanager
+def _made_whole(path: Path) -> Iterator[Path]:
+    """A new folder is filled aside and then moved, so that no kill leaves half a run in the way."""
+    if path.exists():
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".new-", dir=path.parent) as aside:
+        (folder := Path(aside, "run")).mkdir()
+        yield folder
+        folder.rename(path)
+
+
+def logged_prompts_digest(state: RunState) -> str:
+    """For format 1, which stored none: the Actor's system prompt, less the settings' numbers."""
+    systems = (each.start.system for each in state.episodes.values() if not each.start.imported)
+    return digest(re.sub(r"[0-9.]+", "", next(systems, "")))
+
+
+def past_runs() -> list[Path]:
+    """The newest first, with those inside matches and sweeps."""
+    files = [*RUNS.glob(f"*/{SETTINGS_FILE}"), *RUNS.glob(f"*/*/{SETTINGS_FILE}")]
+    return [file.parent for file in sorted(files, key=lambda f: f.stat().st_mtime, reverse=True)]
+
+
+def fresh_folder(name: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "_", name)
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name[:100]}"
+    folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,162 @@
+"""The fold of a run's events. The runner, the lab and the reports all read this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from engine.core import events
+from engine.core.chat import Reply, Request, Usage
+from engine.core.episode import Episode
+from engine.core.events import Event, PassName
+from engine.core.schedule import episode_id, schedule
+from engine.core.settings import Settings
+from engine.store.alarm import Alarm
+from engine.store.ledger import Ledger
+from skills.edits import Edit
+
+
+@dataclass
+class Pass:
+    """One of the Evolver's two passes over a round."""
+
+    asked: list[events.EvolverAsked] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    proposal: events.EditsProposed | None = None
+
+    def apply(self, event: events.PassEvent) -> None:
+        match event:
+            case events.EvolverAsked():
+                # A question that got no reply is put again after a resume.
+                self.asked[event.number :] = [event]
+            case events.EvolverReplied():
+                self.replies.append(event.reply)
+            case events.EditsProposed():
+                self.proposal = event
+
+    def requests(self) -> list[Request]:
+        """Exactly what the model was sent."""
+        requests: list[Request] = []
+        for each in self.asked:
+            before = (*requests[-1].messages, self.replies[each.number - 1]) if each.follows else ()
+            requests.append(
+                Request(
+                    system=each.system,
+                    messages=(*before, each.message),
+                    tools=each.tools,
+                    answer_schema=each.answer_schema,
+                )
+            )
+        return requests
+
+
+@dataclass
+class Evolution:
+    start: events.EvolutionStarted
+    passes: dict[PassName, Pass] = field(
+        default_factory=lambda: {"skills": Pass(), "mistakes": Pass()}
+    )
+    review: events.EditsReviewed | None = None
+    gate: events.GateJudged | None = None
+    saved: events.BankSaved | None = None
+
+    @property
+    def proposals(self) -> list[events.EditsProposed]:
+        return [each.proposal for each in self.passes.values() if each.proposal]
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for proposal in self.proposals for edit in proposal.edits]
+
+
+@dataclass
+class RunState:
+    settings: Settings
+    episodes: dict[str, Episode] = field(default_factory=dict)
+    evolutions: dict[int, Evolution] = field(default_factory=dict)
+    versions: list[events.BankSaved] = field(default_factory=list)
+    examined: dict[str, events.SceneExamined] = field(default_factory=dict)
+    """By episode. Their rollouts are no agent's, and are not among `rollouts`."""
+    ledger: Ledger = field(default_factory=Ledger)
+    alarm: Alarm = field(default_factory=Alarm)
+    reshaped: list[dict[str, str]] = field(default_factory=list)
+    """The prompts or agents that took over on a resume."""
+    rollouts: int = 0
+    rehearsal_rollouts: int = 0
+    """Those of them that were spent on rehearsal."""
+    ablation: events.Ablated | None = None
+    """The latest."""
+    waiting: events.CallFailed | None = None
+    paused: str = ""
+    """Why, if it is."""
+    finished: bool = False
+    shown: str = ""
+    """What an outside agent was last told of."""
+
+    def apply(self, event: Event) -> None:
+        """Raises LookupError if an event before it is missing."""
+        self._count(event)
+        self.ledger.apply(event)
+        self.alarm.apply(event)
+        self.waiting = event if isinstance(event, events.CallFailed) else None
+        match event:
+            case _ if isinstance(event, events.EpisodeEvent):
+                self.episodes[event.episode].apply(event)
+            case events.EpisodeStarted():
+                self.episodes[event.episode] = Episode(event)
+            case _ if isinstance(event, events.PassEvent):
+                self.evolutions[event.round].passes[event.name].apply(event)
+            case events.EvolutionStarted():
+                self._check_ended(event.episodes)
+                self.evolutions[event.round] = Evolution(event)
+            case events.EditsReviewed():
+                self.evolutions[event.round].review = event
+            case events.GateJudged():
+                self.evolutions[event.round].gate = event
+            case events.Ablated():
+                self.ablation = event
+            case events.BankSaved():
+                if event.version != self.bank_version + 1:
+                    raise LookupError
+                self.versions.append(event)
+                if event.round is not None:
+                    self.evolutions[event.round].saved = event
+            case events.SceneExamined():
+                self.examined[event.episode] = event
+            case events.Shown():
+                self.shown = event.subject
+            case events.RunPaused():
+                self.paused = event.reason
+            case events.RunResumed():
+                self.settings = self.settings.changed(event.changes)
+                self.reshaped += [event.shaped_by] if event.shaped_by else []
+                self.paused, self.finished = "", False
+            case events.RunFinished():
+                seeds = (seed for round in schedule(self.settings) for seed in round.seeds)
+                self._check_ended(episode_id(self.settings.level, seed) for seed in seeds)
+                self.finished = True
+
+    def _count(self, event: Event) -> None:
+        match event:
+            case events.ToolAnswered() if event.result.is_rollout:
+                self.rollouts += not self.episodes[event.episode].start.imported
+            case events.RecipeRehearsed():
+                self.rollouts += event.rollouts
+            case events.EditsProposed():
+                self.rollouts += event.rollouts
+                self.rehearsal_rollouts += event.rollouts
+
+    def _check_ended(self, episodes: Iterable[str]) -> None:
+        if not all(self.episodes[id].end for id in episodes):
+            raise LookupError
+
+    @property
+    def usage(self) -> Usage:
+        return self.ledger.usage
+
+    @property
+    def spent(self) -> Usage:
+        return self.ledger.spent
+
+    @property
+    def bank_version(self) -> int:
+        """The latest. Version 0 is the one that the run began with."""
+        return self.versions[-1].version if self.versions else 0

@@ -1,0 +1,1 @@
+"""The families of tasks, and finding one by its name."""

@@ -1,0 +1,255 @@
+"""A task's class, from a file, an installed package or Python, as a run's tasks."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.util import decode_source
+from linecache import cache as source_lines
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_jsonable_python
+
+from engine.core.digests import code_digest, digest
+from engine.core.errors import InputError, advice, own_traceback
+from engine.core.generators import separate_generators
+from engine.core.settings import Settings
+from engine.core.task import Task
+from engine.core.task_set import Origin, TaskSet
+from engine.core.tools import Tool, fields_of, problems_in, values_in
+from engine.core.values import Data
+
+MAX_BYTES = 2_000_000
+
+_given: dict[str, type[Task]] = {}
+"""Classes that were handed over from Python, which may have no name to be imported by."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Where a class is. A file's text travels with it, so a worker needs no shared disk."""
+
+    place: str
+    """A file's path, or a module's name."""
+    class_name: str
+    text: str | None = None
+
+    @classmethod
+    def in_file(cls, path: Path, class_name: str = "") -> "Code":
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+            text = decode_source(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        except (UnicodeDecodeError, SyntaxError):
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        place = str(path.absolute())
+        names = _tasks_in(_module(place, text))
+        if not names:
+            raise InputError(
+                f"{path} has no task: write a subclass of engine.api.Task with a @tool."
+            )
+        if class_name and class_name not in names:
+            raise InputError(f"{path} has no task {class_name[:80]}; {advice(class_name, names)}.")
+        if not class_name and names[1:]:
+            raise InputError(
+                f"{path} has the tasks {', '.join(names)}. Give one, as {path}:{names[0]}."
+            )
+        return cls(place, class_name or names[0], text)
+
+    @classmethod
+    def of_class(cls, task: type[Task]) -> "Code":
+        code = cls(task.__module__, task.__qualname__)
+        _given[code.source] = task
+        return code
+
+    @property
+    def source(self) -> str:
+        return f"{self.place}:{self.class_name}"
+
+    @property
+    def is_alone(self) -> bool:
+        """The only task of its file."""
+        return self.text is not None and len(_tasks_in(_module(self.place, self.text))) == 1
+
+    def load(self) -> type[Task]:
+        separate_generators()
+        if self.text is not None:
+            found = getattr(_module(self.place, self.text), self.class_name)
+        else:
+            try:
+                found = _given.get(self.source) or resolve_name(self.source)
+            except Exception as error:
+                raise InputError(
+                    f"Cannot import the task {self.source} ({error}). If a script made this run, "
+                    "resume it there, with task=ITS_CLASS."
+                ) from None
+        if not (isinstance(found, type) and issubclass(found, Task)):
+            raise InputError(f"{self.source} is no subclass of engine.api.Task.")
+        return found
+
+    def digest(self) -> str:
+        """Comments and layout do not count. A script may change around its class."""
+        task, module = self.load(), sys.modules.get(self.place)
+        if self.text is None and (self.place == "__main__" or not getattr(module, "__file__", "")):
+            return code_digest(
+                tuple(it for base in task.__mro__[:-2] for it in vars(base).values())
+            )
+        text = self.text or inspect.getsource(sys.modules[task.__module__])
+        return digest(ast.unparse(ast.parse(text)), task.__name__)
+
+
+@dataclass
+class ClassTasks(TaskSet):
+    name: str
+    code: Code
+    given: Data
+    """Its options, as they were typed or stored."""
+    variant: int
+    origin: Origin
+    libraries: tuple[str, ...] = ()
+    argument: str = ""
+    """What follows the colon in its name. It is the first option's value."""
+
+    def __getstate__(self) -> Data:
+        """A class from a file cannot be pickled, so nothing that was derived from it is."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def task_class(self) -> type[Task]:
+        return self.code.load()
+
+    @property
+    def rules(self) -> str:
+        documented = (base for base in self.task_class.__mro__[:-2] if base.__doc__)
+        return inspect.cleandoc(next((base.__doc__ for base in documented), "") or "")
+
+    @cached_property
+    def tools(self) -> Sequence[Tool]:
+        return _tools_of(self.task_class)
+
+    @property
+    def final_tool(self) -> str:
+        """The last that can end an episode."""
+        ending = [it for it in self.tools if "Outcome" in str(it.__annotations__.get("return"))]
+        return (ending or self.tools)[-1].__name__
+
+    @property
+    def copy_text(self) -> str:
+        return self.code.text or ""
+
+    @cached_property
+    def options(self) -> Data:
+        """What `__init__` gets after the seed."""
+        names, given = list(self._parameters), dict(self.given)
+        if self.argument and not names:
+            raise InputError(f"{self.name}: that task takes nothing after a colon.")
+        fixed: Data = {names[0]: self.argument} if self.argument else {}
+        if "variant" in names:
+            fixed["variant"] = self.variant
+        elif self.variant:
+            raise InputError(f"{self.name} has no variants: leave out --variant.")
+        free = [name for name in names if name not in fixed]
+        for key, value in given.items():
+            if key not in free:
+                way = (
+                    "give --variant"
+                    if key == "variant"
+                    else advice(key, free)
+                    if free
+                    else "it has none"
+                )
+                raise InputError(f"{self.name} has no option {key[:80]!r} to --set; {way}.")
+            if (
+                isinstance(value, str)
+                and value[:1] in tuple("[{")
+                and self._parameters[key].annotation not in (str, "str")
+            ):
+                given[key] = _json(value)
+        try:
+            return values_in(
+                fields_of(self.task_class.__init__, names).model_validate(given | fixed)
+            )
+        except ValidationError as error:
+            raise InputError(
+                f"The options of {self.name}: {problems_in(error)}. Use --set."
+            ) from None
+
+    @property
+    def stored_options(self) -> Data:
+        """In their one spelling, without those that are at their default."""
+        changed = (k for k in sorted(self.given) if self.options[k] != self._parameters[k].default)
+        return {key: to_jsonable_python(self.options[key]) for key in changed}
+
+    @cached_property
+    def seeds(self) -> Collection[int] | None:
+        return self.task_class.seeds(self.options)
+
+    def open(self, seed: int) -> Task:
+        return self.task_class(seed, **self.options)
+
+    def variant_of(self, seed: int) -> int:
+        return self.variant
+
+    def check(self, settings: Settings) -> None:
+        if not self.rules:
+            raise InputError(f"{self.code.source} has no docstring. Write the task's rules there.")
+        if not self.tools:
+            raise InputError(f"{self.code.source} has no tools. Put @tool on a method.")
+        try:
+            _ = self.specs
+        except Exception as error:
+            raise InputError(
+                f"A tool of {self.name} takes something that is not JSON ({error!s:.200})."
+            ) from None
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        listed = list(inspect.signature(self.task_class).parameters.values())
+        if not listed:
+            raise InputError(f"{self.code.source} takes no seed: write __init__(self, seed: int).")
+        return {
+            it.name: it for it in listed[1:] if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
+        }
+
+
+def _json(text: str) -> object:
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise InputError(f"--set: {text[:80]!r} is not valid JSON ({error}).") from None
+
+
+def _tools_of(task: type[Task]) -> list[Tool]:
+    """In the order in which they were written."""
+    members = {name: it for base in reversed(task.__mro__) for name, it in vars(base).items()}
+    return [member for member in members.values() if getattr(member, "is_tool", False) is True]
+
+
+def _tasks_in(module: ModuleType) -> list[str]:
+    classes = {name: it for name, it in vars(module).items() if isinstance(it, type)}
+    own = {name: it for name, it in classes.items() if it.__module__ == module.__name__}
+    return [name for name, it in own.items() if issubclass(it, Task) and _tools_of(it)]
+
+
+@cache
+def _module(path: str, text: str) -> ModuleType:
+    separate_generators()
+    module = ModuleType(f"hexa_task_{digest(path, text)}")
+    module.__file__, sys.modules[module.__name__] = path, module
+    source_lines[path] = (len(text), None, text.splitlines(keepends=True), path)
+    if (folder := str(Path(path).parent)) not in sys.path:
+        sys.path.append(folder)  # Last, so that a neighbour named `skills` hides nothing of ours.
+    try:
+        with redirect_stdout(sys.stderr):
+            exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} cannot be loaded:\n{own_traceback(error)}") from None
+    return module

@@ -1,0 +1,1 @@
+"""The paper's physics puzzles as tasks, and all else that knows a ball."""

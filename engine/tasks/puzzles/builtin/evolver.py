@@ -1,0 +1,127 @@
+"""The built-in Evolver: wins become recipes, and those that keep failing make way for them."""
+
+from collections import Counter
+
+from engine.core.agents import EvolverInput
+from engine.tasks.puzzles.builtin.actor import tries_in
+from engine.tasks.puzzles.builtin.draft import Draft
+from engine.tasks.puzzles.builtin.evidence import Evidence, skill_content
+from engine.tasks.puzzles.builtin.frames import Frame, best_frame
+from engine.tasks.puzzles.builtin.mistakes import NEAR, mistake_edits
+from engine.tasks.puzzles.builtin.records import FAIR_TRIAL, SeenEpisode, played_in, records
+from engine.tasks.puzzles.builtin.rehearsing import rehearse
+from engine.tasks.puzzles.builtin.search import SceneModel, apart
+from engine.tasks.puzzles.recipe import positions_in
+from engine.tasks.puzzles.rehearsal import rehearsal_of
+from levels.placement import Placement
+from skills.edits import Edit, Op
+from skills.entries import Skill
+
+KEPT_WINS = 2
+"""Later wins that a skill remembers, as evidence for the frame."""
+KIN = 0.7
+"""A placement this near to a skill's is built on that skill."""
+MOST_PARTIAL = 3
+
+
+async def builtin_evolver(inputs: EvolverInput) -> list[Edit]:
+    round = played_in(inputs)
+    if not round:
+        return []
+    view = round[0].view
+    draft = Draft(inputs, view.positions.keys(), view.goal)
+    view = _shared_part(view, draft, round)
+    frames = ((recipe.anchor, recipe.mirror) for recipe, _ in draft.own.values())
+    in_use = Counter(frame for frame in frames if {*frame} <= {"", *view.positions})
+    frame = max(in_use, key=in_use.__getitem__, default=(view.first_guess, ""))
+    if inputs.name == "mistakes":
+        if not inputs.settings.rehearse:
+            for played in round:
+                _keep_near_miss(draft, played, frame)
+        return draft.edits + mistake_edits(inputs)
+    wins = [(played, played.shot(played.winner)) for played in round if played.winner]
+    earlier = [shot for _, each in draft.own.values() if not each.partial for shot in each.shots]
+    frame = best_frame([*earlier, *(shot for _, shot in wins)], frame, view)
+    for record in records(inputs, round, draft.own):
+        draft.make(record)
+    for skill in inputs.bank.skills:
+        if skill.id in draft.own and not inputs.rehearsal:
+            _review(draft, skill, [each for each in round if skill.id in each.skills_tried], frame)
+    if rehearsal := rehearsal_of(inputs):
+        await rehearse(draft, rehearsal, frame)
+        return draft.edits
+    for played, shot in wins:
+        # A bank that is being built afresh no longer has the skill that won.
+        kept = [at for id, at in played.skills_tried.items() if id in inputs.bank.entries]
+        if played.winner not in kept:
+            _admit(draft, played, Evidence(shots=(shot,)), frame)
+    return draft.edits
+
+
+def _shared_part(view: SceneModel, draft: Draft, round: list[SeenEpisode]) -> SceneModel:
+    """A recipe can be measured only from an object that every scene at hand has."""
+    rehearsal = rehearsal_of(draft.inputs)
+    scenes = [
+        *(played.view.positions for played in round),
+        *(shot.positions for _, evidence in draft.own.values() for shot in evidence.shots),
+        *(positions_in(each.scene) for each in (rehearsal.scenes.values() if rehearsal else ())),
+    ]
+    shared = (shape for shape in view.shapes if all(shape.name in scene for scene in scenes))
+    return SceneModel(tuple(shared), view.goal)
+
+
+def _review(draft: Draft, skill: Skill, tried: list[SeenEpisode], frame: Frame) -> None:
+    """Bring a skill up to date with the episodes that tried it, and with the frame."""
+    won = [each.shot(at) for each in tried if (at := each.skills_tried[skill.id]) == each.winner]
+    # A win by other means says little of this skill, but a loss counts against it.
+    cited = (*(shot.episode for shot in won), *(e.episode.id for e in tried if not e.winner))
+    recipe, old = draft.own[skill.id]
+    first, *later = won if won and old.partial else [*old.shots, *won]
+    evidence = Evidence(shots=(first, *later[-KEPT_WINS:]), partial=old.partial and not won)
+    if frame != (recipe.anchor, recipe.mirror):
+        recipe = first.recipe(*frame)
+        if draft.has_twin(recipe, but=skill.id):
+            draft.make(Edit(op="retire", targets=(skill.id,)))
+            return
+    elif tried:
+        tally = {"tried": old.tried + len(tried), "won": old.won + len(won)}
+        evidence = evidence.model_copy(update=tally)
+    else:
+        return
+    content = skill_content(recipe, evidence, draft.titles(but=skill.id))
+    if skill.rehearsed and recipe != draft.own[skill.id].recipe:
+        content = {**content, "rehearsed": None}  # That was another recipe's record.
+    draft.make(Edit(op="refine", targets=(skill.id,), content=content, episodes=cited))
+
+
+def _keep_near_miss(draft: Draft, played: SeenEpisode, frame: Frame) -> None:
+    """Until something wins, a loss's closest try gives the next episodes somewhere to start."""
+    if played.winner or not all(evidence.partial for _, evidence in draft.own.values()):
+        return
+    near = [each for each in tries_in(played.episode) if not each.idle and each.closest_gap <= NEAR]
+    if near:
+        evidence = Evidence(shots=(played.shot(near[0].placement),), partial=True)
+        _admit(draft, played, evidence, frame)
+
+
+def _admit(draft: Draft, played: SeenEpisode, evidence: Evidence, frame: Frame) -> None:
+    """Add a recipe if the Retriever can give one more, or in the place of a weaker one."""
+    [shot], own, room = evidence.shots, draft.own, draft.room
+    recipe = shot.recipe(*frame)
+    if draft.has_twin(recipe):
+        return
+    weakest = None
+    if len(own) >= (min(room, MOST_PARTIAL) if evidence.partial else room):
+        judged = {id: e.promise for id, (_, e) in own.items() if e.partial or e.tried >= FAIR_TRIAL}
+        weakest = min(judged, key=judged.__getitem__, default=None)
+        if weakest is None or judged[weakest] >= evidence.promise:
+            return
+    kin = sorted(
+        (apart(at, Placement(*shot.placement)), id) for id, at in played.skills_tried.items()
+    )
+    parents = tuple(id for distance, id in kin if distance < KIN and id in draft.bank.entries)[:1]
+    op: Op = "replace" if parents == (weakest,) else "add"
+    if weakest and op == "add":
+        draft.make(Edit(op="retire", targets=(weakest,)))
+    content = skill_content(recipe, evidence, draft.titles())
+    draft.make(Edit(op=op, targets=parents, content=content, episodes=(shot.episode,)))

@@ -1,0 +1,164 @@
+"""The scene as the Actor has seen it, and where to try next in it. Geometry, no physics."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from random import Random
+from typing import Self
+
+from engine.core.events import Offer
+from engine.core.values import Data
+from engine.tasks.puzzles.builtin.evidence import recipe_in
+from engine.tasks.puzzles.recipe import Positions
+from levels.geometry import bounds, distance_to
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
+from levels.scene import HALF_BOX
+from levels.shapes import Ball, Bar, Basket, Shape
+
+CLEARANCE = 0.02
+"""Covers the rounding in what LOOK reports."""
+# LOOK gives neither a basket's wall nor its floor, so these err towards a bulkier one.
+BASKET_WALL = 0.2
+BASKET_TAPER = 0.8
+
+_SHIFTS = (0.0, 0.08, -0.08, 0.2, -0.2, 0.4, -0.4, 0.7, -0.7, 1.1, -1.1)
+_NUDGES = sorted(
+    product(_SHIFTS, _SHIFTS, (0.0, 0.15, 0.35, 0.6)),
+    key=lambda nudge: math.hypot(nudge[0], nudge[1] / 2, nudge[2] * 2),
+)
+"""Ways out of an overlap (across, up, smaller). Height is given up first, and weight last."""
+
+
+@dataclass(frozen=True)
+class SceneModel:
+    shapes: tuple[Shape, ...]
+    goal: tuple[str, ...]
+
+    @classmethod
+    def of(cls, looked: Data) -> Self:
+        shapes = tuple(_shape(name, state) for name, state in looked["objects"].items())
+        return cls(shapes, tuple(looked["goal"]))
+
+    @property
+    def positions(self) -> Positions:
+        return {shape.name: (shape.x, shape.y) for shape in self.shapes}
+
+    @property
+    def first_guess(self) -> str:
+        """The object likeliest to matter: the first of the goal pair that moves."""
+        moving = {shape.name for shape in self.shapes if shape.dynamic}
+        return next((name for name in self.goal if name in moving), self.goal[0])
+
+    def fit(self, wanted: Placement) -> Placement | None:
+        """A legal placement at or near the wanted one, if there is any."""
+        for across, up, shrink in _NUDGES:
+            radius = round(min(max(wanted.radius - shrink, MIN_RADIUS), MAX_RADIUS), 3)
+            reach = HALF_BOX - radius
+            x, y = (
+                round(min(max(at, -reach), reach), 3) for at in (wanted.x + across, wanted.y + up)
+            )
+            if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.shapes):
+                return Placement(x, y, radius)
+        return None
+
+
+@lru_cache(maxsize=2048)  # Every new place asks for that of every object.
+def width(shape: Shape) -> float:
+    left, _, right, _ = bounds(shape)
+    return right - left
+
+
+def apart(one: Placement, other: Placement) -> float:
+    """How unlike two placements are. A dropped ball's height matters least."""
+    return math.hypot(one.x - other.x, (one.y - other.y) / 3, one.radius - other.radius)
+
+
+def _shape(name: str, state: Data) -> Shape:
+    placed = {key: state[key] for key in ("x", "y", "angle")}
+    placed |= {"name": name, "color": "", "dynamic": state["moves"]}
+    if state["kind"] == Ball.kind:
+        return Ball(**placed, radius=state["radius"])
+    if state["kind"] == Bar.kind:
+        return Bar(**placed, length=state["length"], thickness=state["thickness"])
+    sizes = {key: state[key] for key in ("scale", "rim_width", "height", "anchor")}
+    return Basket(
+        **placed, **sizes, floor_width=BASKET_TAPER * state["rim_width"], wall=BASKET_WALL
+    )
+
+
+STEPS = (0.06, 0.5)
+"""The least and the greatest spread of a variation. Any size between is as likely, by ratio."""
+HEIGHT_STEP = 2.5
+RADIUS_STEP = 0.6
+SLIDE_SHARE = 0.35
+SLIDE_STEP = 1.2
+"""A slide takes the same ball far sideways, which leads out of a recipe that only half works."""
+LIGHTEST = 0.25
+BENEATH_SHARE = 0.3
+"""A ball beneath something deflects or tips it as it falls."""
+GENTLENESS = 3
+"""Skews drops towards short ones, which come out more alike from scene to scene."""
+GOAL_INTEREST = 2.0
+FIXED_INTEREST = 0.05
+SLOPES = (15, 75)
+
+_fitted = lru_cache(maxsize=64)(SceneModel.fit)  # Every turn asks again where each recipe fits.
+
+
+def offered(offer: Offer, view: SceneModel | None) -> Placement | None:
+    """Where a recipe puts the ball here, nudged clear if it would not be legal."""
+    if offer.action:
+        return Placement(**offer.action)
+    recipe = recipe_in(offer.recipe)
+    try:
+        return _fitted(view, recipe.place(view.positions)) if recipe and view else None
+    except KeyError:
+        return None
+
+
+def variation(base: Placement, random: Random) -> Placement:
+    if random.random() < SLIDE_SHARE:
+        return base._replace(x=random.gauss(base.x, SLIDE_STEP))
+    step = math.exp(random.uniform(*map(math.log, STEPS)))
+    return Placement(
+        random.gauss(base.x, step),
+        random.gauss(base.y, step * HEIGHT_STEP),
+        random.gauss(base.radius, step * RADIUS_STEP),
+    )
+
+
+def new_place(view: SceneModel, random: Random) -> tuple[Placement, Shape]:
+    """A ball on, beside or beneath something. Heavy ones are likelier, as they move more."""
+    [target] = random.choices(view.shapes, [_interest(shape, view) for shape in view.shapes])
+    radius = random.triangular(LIGHTEST, MAX_RADIUS, MAX_RADIUS)
+    left, bottom, right, _ = bounds(target)
+    room_below = (bottom + HALF_BOX) / 2
+    if room_below > LIGHTEST and random.random() < BENEATH_SHARE:
+        radius = min(radius, random.uniform(room_below / 2, room_below))
+        y = random.uniform(radius - HALF_BOX, bottom - radius)
+        return Placement(random.uniform(left - radius, right + radius), y, radius), target
+    x, ceiling = random.uniform(left - radius, right + radius), HALF_BOX - radius
+    landing = _landing(target, x, radius)
+    if landing is None:
+        return Placement(x, random.uniform(-ceiling, ceiling), radius), target
+    y = landing + (ceiling - landing) * random.random() ** GENTLENESS
+    return Placement(x, y, radius), target
+
+
+def _landing(target: Shape, x: float, radius: float) -> float | None:
+    """The height at which a ball lowered from the ceiling meets the target, if there is room."""
+    y = ceiling = HALF_BOX - radius
+    while (room := distance_to(target, (x, y)) - radius) > 2 * CLEARANCE:
+        y -= room - CLEARANCE
+        if y < -ceiling:
+            return None
+    return y if y < ceiling else None
+
+
+def _interest(shape: Shape, view: SceneModel) -> float:
+    """What moves can be pushed, and a slope sends a ball sideways. Wide things need more tries."""
+    slope = isinstance(shape, Bar) and SLOPES[0] < shape.angle % 90 < SLOPES[1]
+    if not (shape.dynamic or slope):
+        return FIXED_INTEREST
+    return (1 + width(shape)) * (GOAL_INTEREST if shape.name == view.first_guess else 1)

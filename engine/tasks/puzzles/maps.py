@@ -1,0 +1,125 @@
+"""Where the winning placements are, found coarse to fine. For people only: no agent sees a map."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from engine.core.workers import cores, on_a_core, together
+from engine.physics.settings import Physics
+from levels.placement import Placement, why_illegal
+from levels.scene import HALF_BOX, Scene
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+RESOLUTION = 64
+STRIDES = (16, 8, 4, 2, 1)
+"""Every sixteenth point is tried first, then every eighth, and so on."""
+
+
+class Cell(IntEnum):
+    UNKNOWN = 0
+    ILLEGAL = 1
+    LOST = 2
+    WON = 3
+
+
+@dataclass(frozen=True)
+class WinMap:
+    radius: float
+    resolution: int
+    cells: bytes
+    """Row by row, from the top left."""
+
+    def placement(self, index: int) -> Placement:
+        """At that cell's centre."""
+        row, column = divmod(index, self.resolution)
+        x, y = ((2 * (n + 0.5) / self.resolution - 1) * HALF_BOX for n in (column, row))
+        return Placement(round(x, 3), round(-y, 3) + 0.0, self.radius)
+
+    @property
+    def won(self) -> int:
+        return self.cells.count(Cell.WON)
+
+    @property
+    def legal(self) -> int:
+        return self.won + self.cells.count(Cell.LOST)
+
+    @property
+    def progress(self) -> float:
+        return 1 - self.cells.count(Cell.UNKNOWN) / len(self.cells)
+
+    def in_words(self) -> str:
+        share = f" ({self.won / self.legal:.1%})" if self.legal else ""
+        return f"{self.won:,} of {self.legal:,} legal placements win{share}"
+
+    def sampled(self, across: int, down: int) -> "NDArray[np.uint8]":
+        """At any size. A cell that is still unknown looks like the coarser one that it lies in."""
+        import numpy as np
+
+        side = self.resolution
+        known = np.frombuffer(self.cells, np.uint8).reshape(side, side)
+        rows, columns = ((2 * np.arange(n) + 1) * side // (2 * n) for n in (down, across))
+        shown = np.zeros((down, across), np.uint8)
+        for stride in STRIDES:
+            finer = known[np.ix_(rows // stride * stride, columns // stride * stride)]
+            np.copyto(shown, finer, where=finer != Cell.UNKNOWN)
+        return shown
+
+
+RADII = (0.6, 0.9, 0.3, 1.2, 1.5)
+"""Those among which a default is chosen. The earlier wins a tie."""
+_GLANCE = 16
+_CHUNK = 16
+"""Small, since a chunk that has begun cannot be stopped, and other work waits behind it."""
+
+
+async def survey(
+    scene: Scene,
+    physics: Physics,
+    radius: float,
+    resolution: int,
+    jobs: int | None = None,
+    show: Callable[[WinMap], None] = lambda so_far: None,
+) -> WinMap:
+    """`show` is given the map each time that it grows. Cancelling stops the work."""
+    cells = bytearray(resolution**2)
+    blank = WinMap(radius, resolution, bytes(cells))
+    order = sorted(range(len(cells)), key=lambda index: -_stride(*divmod(index, resolution)))
+    chunks = (order[first : first + _CHUNK] for first in range(0, len(order), _CHUNK))
+
+    async def work() -> None:
+        for chunk in chunks:
+            placements = [blank.placement(index) for index in chunk]
+            outcomes = await on_a_core(_outcomes, scene, physics, placements)
+            for index, outcome in zip(chunk, outcomes, strict=True):
+                cells[index] = outcome
+            show(replace(blank, cells=bytes(cells)))
+
+    # With every core in use, a spare chunk saves each from waiting for its next.
+    at_once = jobs if jobs and jobs < cores() else cores() + 1
+    await together(work() for _ in range(at_once))
+    return replace(blank, cells=bytes(cells))
+
+
+async def promising_radius(scene: Scene, physics: Physics, jobs: int | None = None) -> float:
+    """The one that wins most often on a coarse grid."""
+    glances = [await survey(scene, physics, radius, _GLANCE, jobs) for radius in RADII]
+    return max(glances, key=lambda glance: glance.won).radius
+
+
+def _stride(row: int, column: int) -> int:
+    return next(stride for stride in STRIDES if row % stride == column % stride == 0)
+
+
+def _outcomes(scene: Scene, physics: Physics, placements: Sequence[Placement]) -> list[Cell]:
+    from engine.physics.rollout import judge
+
+    def outcome(placement: Placement) -> Cell:
+        if why_illegal(scene, placement):
+            return Cell.ILLEGAL
+        return Cell.WON if judge(scene, placement, physics).solved else Cell.LOST
+
+    return list(map(outcome, placements))

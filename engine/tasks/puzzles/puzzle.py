@@ -1,0 +1,120 @@
+"""One scene of a level as a task, and what its tools' arguments and answers have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from engine.core.chat import ToolCall
+from engine.core.task import Task
+from engine.core.tools import BadCall, ToolResult, TriedAction
+from engine.core.values import Data
+from engine.physics.interventions import Intervention
+from engine.physics.records import Contact, Observation
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, random_placement, why_illegal
+from levels.scene import HALF_BOX, Scene
+from levels.shapes import Ball, Bar, Basket, Shape
+
+MOST_CONTACTS = 20
+
+Coordinate = Annotated[float, Field(description=f"{-HALF_BOX:g} to {HALF_BOX:g}")]
+Radius = Annotated[float, Field(description=f"{MIN_RADIUS} to {MAX_RADIUS}")]
+StopStep = Annotated[int, Field(ge=1, le=MAX_STEPS, description=f"1 to {MAX_STEPS}")]
+
+
+LOOK, TRY, SUBMIT = "get_level_state", "simulate_action", "finish"
+"""The tools that tell the scene, try a ball, and give the final one."""
+
+
+@dataclass
+class Puzzle(Task):
+    stateless = True
+
+    scene: Scene
+    physics: Physics = PAPER_PHYSICS
+
+    def overview(self) -> str:
+        return self.look().text
+
+    def features(self) -> dict[str, float]:
+        return {
+            f"{shape.name}.{key}": float(value)
+            for shape in self.scene.objects
+            for key, value in (
+                {"x": shape.x, "y": shape.y, "angle": shape.angle} | _size_of(shape)
+            ).items()
+        }
+
+    def random_call(self, rng: Random) -> ToolCall:
+        return ToolCall(name=TRY, arguments=random_placement(self.scene, rng)._asdict())
+
+    def look(self) -> ToolResult:
+        scene, box = self.scene, [-HALF_BOX, HALF_BOX]
+        state = {
+            "objects": {shape.name: _state_of(shape) for shape in scene.objects},
+            "goal": scene.goal,
+            "legal": {"x": box, "y": box, "radius": [MIN_RADIUS, MAX_RADIUS]},
+        }
+        summary = f"{len(scene.objects)} objects; {scene.goal[0]} must touch {scene.goal[1]}."
+        return ToolResult(summary=summary, data=rounded(state))
+
+    def observe(
+        self,
+        placement: Placement,
+        stop_step: int = MAX_STEPS,
+        follow: Sequence[str] | None = None,
+        interventions: Sequence[Intervention] = (),
+    ) -> Observation:
+        if problem := why_illegal(self.scene, placement):
+            raise BadCall(problem)
+        # pymunk loads with the first rollout, not with the list of tools.
+        from engine.physics.rollout import observe
+
+        return observe(self.scene, placement, stop_step, self.physics, follow, interventions)
+
+
+def reported(placement: Placement, seen: Observation, summary: str, data: Data) -> ToolResult:
+    """A rollout's answer. Reaching the goal wins the episode, whichever tool ran it."""
+    return ToolResult(
+        summary=f"Won at step {seen.steps}." if seen.solved else summary,
+        data=rounded({"won": seen.solved, "steps": seen.steps, **data}),
+        trial=TriedAction(action=placement._asdict(), solved=seen.solved, steps=seen.steps),
+        verdict="won" if seen.solved else None,
+    )
+
+
+def first_contacts(contacts: Sequence[Contact]) -> Data:
+    return {
+        "contacts": [contact._asdict() for contact in contacts[:MOST_CONTACTS]],
+        "left_out": len(contacts[MOST_CONTACTS:]),
+    }
+
+
+def rounded(value: Any) -> Any:
+    """The same data as plain JSON, with three decimals."""
+    if isinstance(value, float):
+        return round(value, 3) + 0.0  # The sum turns -0.0 into 0.0.
+    if isinstance(value, Mapping):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(item) for item in value]
+    return value
+
+
+def _size_of(shape: Shape) -> dict[str, float]:
+    match shape:
+        case Ball():
+            return {"radius": shape.radius}
+        case Bar():
+            return {"length": shape.length, "thickness": shape.thickness}
+        case Basket():
+            return {"scale": shape.scale, "rim_width": shape.rim_width, "height": shape.height}
+
+
+def _state_of(shape: Shape) -> Data:
+    place = {"kind": shape.kind, "x": shape.x, "y": shape.y, "angle": shape.angle}
+    anchor = {"anchor": shape.anchor} if isinstance(shape, Basket) else {}
+    return {**place, **_size_of(shape), **anchor, "moves": shape.dynamic}

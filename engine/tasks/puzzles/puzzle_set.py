@@ -1,0 +1,207 @@
+"""A level as a run's tasks."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from itertools import islice
+from typing import Self
+
+from engine.core.agents import Recipes
+from engine.core.errors import InputError
+from engine.core.events import SceneExamined
+from engine.core.settings import Settings, TaskChoice
+from engine.core.task_set import MOST_MARKS, Origin, TaskSet
+from engine.core.tools import Tool
+from engine.physics.settings import HOLD_STEPS, MAX_STEPS, PHYSICS_VERSION, Physics, shifted
+from engine.store.run import Run, copy_in
+from engine.tasks.puzzles import tools
+from engine.tasks.puzzles.puzzle import SUBMIT, Puzzle
+from engine.tasks.puzzles.what_if import simulate_intervention
+from levels.bundle import Bundle
+from levels.catalog import LEVELS, find_level, level_path
+from levels.files import LevelFile, open_level
+from levels.level import Level
+from levels.placement import MAX_RADIUS, MIN_RADIUS, RED_BALL
+from levels.scene import HALF_BOX, STEPS_PER_SECOND, Scene
+from skills.bank import Bank
+
+_NUMBER = r"[-−+]?(?:\d+\.?\d*|\.\d+)"
+_COORDINATE = re.compile(
+    rf"(?:\b|_)[xy](?:[- ](?:position|coordinate|value))?\b"
+    rf"(?:\W|\b(?:of|at|is|to|in|about|around|near|between|from|above|below)\b)*?{_NUMBER}"
+    rf"|[(\[]\s*{_NUMBER}\s*[,;]\s*{_NUMBER}|\d\.\d+\s*,\s*{_NUMBER}",
+    re.IGNORECASE,
+)
+_OBJECT = re.compile(r"\b(?:red|green|blue|purple|black|gray|grey)_\w+", re.IGNORECASE)
+
+
+_scene = lru_cache(maxsize=256)(Level.scene)  # An episode asks for its own many times.
+
+
+@dataclass
+class PuzzleSet(TaskSet):
+    name: str
+    file: LevelFile | None = None
+    variant: int = 0
+    shift: str = ""
+    interventions: bool = False
+
+    physics = PHYSICS_VERSION
+    libraries = ("pymunk", "numpy")
+    advice = "Objects lie elsewhere in other scenes, so relate positions to named objects."
+    task_class = Puzzle
+    final_tool = SUBMIT
+
+    def __post_init__(self) -> None:
+        if file := self.file:
+            self.origin = Origin(file=file.name + file.suffix, goal=file.goal, digest=file.digest)
+
+    @classmethod
+    def find(cls, level: str, goal: tuple[str, str] | None, settings: TaskChoice) -> Self:
+        path = level_path(level, goal)
+        file = open_level(path, goal) if path else None
+        return cls._under(settings, file.name if file else find_level(level).name, file)
+
+    @classmethod
+    def of_run(cls, run: Run) -> Self:
+        """From the run's own copy of the level, whatever has become of the file."""
+        if not (kept := run.header.level):
+            return cls._under(run.settings, find_level(run.settings.level).name, None)
+        file = open_level(copy := copy_in(run.path, kept), kept.goal)
+        if isinstance(file, Bundle):
+            file = replace(file, digest=kept.digest)  # It is only a part of what was given.
+        if file.digest != kept.digest:
+            raise InputError(f"{copy} was changed after the run began. Put it back as it was.")
+        return cls._under(run.settings, run.settings.level, file)
+
+    @classmethod
+    def _under(cls, settings: TaskChoice, name: str, file: LevelFile | None) -> Self:
+        return cls(name, file, settings.variant, settings.shift, settings.interventions)
+
+    @cached_property
+    def level(self) -> Level:
+        return self.file.level if self.file else LEVELS[self.name]
+
+    @cached_property
+    def laws(self) -> Physics:
+        return shifted(self.shift)
+
+    def scene(self, seed: int) -> Scene:
+        return _scene(self.level, seed, self.variant)
+
+    def open(self, seed: int) -> Puzzle:
+        return Puzzle(self.scene(seed), self.laws)
+
+    @property
+    def rules(self) -> str:
+        one, other = self.level.goal
+        return (
+            f"A 2D physics puzzle in a closed box: x and y run from {-HALF_BOX:g} to {HALF_BOX:g}, "
+            f"y is up, gravity is {self.laws.gravity:g}. {self.level.description}\n"
+            f"Your one action is to add a red ball (x, y, radius), at rest, before time starts. "
+            f"Its radius is {MIN_RADIUS} to {MAX_RADIUS}; it must be wholly inside the box and "
+            f"touch no object.\n"
+            f"You win as soon as, in any try, {one} and {other} touch without a break for "
+            f"{HOLD_STEPS / STEPS_PER_SECOND:g} s ({HOLD_STEPS} steps) within {MAX_STEPS} steps."
+        )
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return (
+            *tools.OF_EVERY_LEVEL,
+            *map(tools.measuring, self.level.measurements),
+            *(getattr(tools, name) for name in self.level.simulation_tools),
+            *([simulate_intervention] if self.interventions else []),
+        )
+
+    @property
+    def wording(self) -> object:
+        usual = replace(self, shift="", interventions=False)
+        return usual.rules, usual.specs
+
+    @property
+    def copy_text(self) -> str:
+        return self.file.text if self.file else ""
+
+    @property
+    def seeds(self) -> Collection[int] | None:
+        return self.level.variants
+
+    def variant_of(self, seed: int) -> int:
+        return self.level.variants[seed] if self.level.variants else self.variant
+
+    def only(self, seeds: Iterable[int]) -> Self:
+        return replace(self, file=self.file.only(seeds)) if isinstance(self.file, Bundle) else self
+
+    def check(self, settings: Settings) -> None:
+        if self.level.variants and self.variant:
+            raise InputError("A bundle has one variant for each seed; leave out --variant.")
+        played = (*settings.warmup_seeds, *settings.seeds, *settings.test_seeds)
+        for seed in played if self.file else played[:1]:
+            self.scene(seed)
+
+    @property
+    def recipes(self) -> Recipes:
+        from engine.tasks.puzzles.grounding import PuzzleRecipes
+
+        return PuzzleRecipes(self)
+
+    def examine(self, episode: str, seed: int) -> SceneExamined:
+        from engine.tasks.puzzles.vetting import examine
+
+        finding, rollouts = examine(self.scene(seed), self.laws)
+        return SceneExamined(episode=episode, finding=finding, rollouts=rollouts)
+
+    @cached_property
+    def object_names(self) -> set[str]:
+        return {shape.name for shape in self.scene(min(self.seeds or [0])).objects}
+
+    @property
+    def transfer_rules(self) -> str:
+        return (
+            f"- name no objects but these: {', '.join(sorted({RED_BALL, *self.object_names}))};\n"
+            "- hold no coordinates, since those of other levels mean nothing here."
+        )
+
+    def transfer_fault(self, words: str, sources: Sequence[Bank]) -> str:
+        own, foreign = {RED_BALL, *self.object_names}, set[str]()
+        for level in {bank.level for bank in sources} & LEVELS.keys():
+            foreign |= PuzzleSet(level).object_names
+        # A name of theirs may be a plain word for something here.
+        foreign -= {*own, *re.findall(r"[a-z]+", " ".join([*own, self.rules]))}
+        named = {name.lower() for name in _OBJECT.findall(words)} - own
+        named |= {n for n in foreign if re.search(rf"\b{n.replace('_', '[ _]')}\b", words, re.I)}
+        if named:
+            return f"names {', '.join(sorted(named))}, which this level does not have"
+        return f"holds a coordinate ({found[0]})" if (found := _COORDINATE.search(words)) else ""
+
+    def marks(self, seeds: Iterable[int]) -> list[str]:
+        """One for each scene, so that even a part of a bundle is known."""
+        here = islice(filter(self.has, seeds), MOST_MARKS)
+        return [_mark(self.only([seed]).file or self.name, seed) for seed in here]
+
+    def marks_in(self, bank: Bank, name: str) -> list[str]:
+        if name in LEVELS and self.file:  # A built-in level's are not stored.
+            own = PuzzleSet(name).marks(filter(self.has, bank.seen[name]))
+            return [*super().marks_in(bank, name), *own]
+        return super().marks_in(bank, name)
+
+
+def puzzles_of(run: Run) -> PuzzleSet:
+    if not isinstance(run.tasks, PuzzleSet):
+        if not run.is_puzzle:
+            raise InputError(
+                f"This needs a physics puzzle, and {run.path} plays {run.settings.level}."
+            )
+        run.tasks = PuzzleSet.of_run(run)
+    return run.tasks
+
+
+@lru_cache(maxsize=4 * MOST_MARKS)
+def _mark(level: LevelFile | str, seed: int) -> str:
+    """Of where the objects stand, whatever they are called."""
+    scene = (LEVELS[level] if isinstance(level, str) else level.level).scene(seed)
+    places = sorted((it.kind, f"{it.x:z.3f}", f"{it.y:z.3f}") for it in scene.objects)
+    return sha256(repr((seed, places)).encode()).hexdigest()[:8]

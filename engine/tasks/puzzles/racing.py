@@ -1,0 +1,128 @@
+"""Finding recipes that win with few rollouts: races, tuning, and a set that covers the scenes."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+from typing import NamedTuple
+
+from engine.tasks.puzzles.recipe import Recipe
+from engine.tasks.puzzles.rehearsal import Attempt, RecipeResult, Rehearsal
+from levels.placement import MAX_RADIUS, MIN_RADIUS
+
+PATIENCE = 600
+"""Steps that a search waits for the goal pair to meet. Losses cost most, and late wins are luck."""
+NUDGE = 0.02
+"""The spread of the error that every try in a race is given, so that brittle wins count less."""
+LAPS = (2, 2, 4, 8)
+"""Tries for each recipe that is still in. The worse half drops out after each lap."""
+ROLLOUTS_A_RECIPE = sum(tries / 2**lap for lap, tries in enumerate(LAPS))
+
+Needs = Mapping[str, float]
+"""What a win is worth in each scene."""
+
+
+class Heat(NamedTuple):
+    recipes: Sequence[Recipe]
+    """On a tie, the earlier goes on."""
+    needs: Needs
+
+
+async def race(rehearsal: Rehearsal, heats: Sequence[Heat], random: Random) -> list[Recipe]:
+    """The winner of each heat in which anything won. Heats share laps, to keep the cores busy."""
+    scores = [dict.fromkeys(heat.recipes, 0) for heat in heats]
+    for tries in LAPS:
+        entries = [
+            (score, recipe, shot)
+            for heat, score in zip(heats, scores, strict=True)
+            for recipe in score
+            for id in _scenes(heat.needs, tries, random)
+            if (shot := _nudged(rehearsal, recipe, id, random))
+        ]
+        verdicts = await rehearsal.wins([shot for *_, shot in entries], PATIENCE)
+        for (score, recipe, _), won in zip(entries, verdicts, strict=True):
+            score[recipe] += bool(won)
+        scores = [_better_half(score) for score in scores]
+    return [next(iter(score)) for score in scores if score]
+
+
+def _scenes(needs: Needs, count: int, random: Random) -> list[str]:
+    return random.choices(list(needs), list(needs.values()), k=count)
+
+
+def _nudged(rehearsal: Rehearsal, recipe: Recipe, id: str, random: Random) -> Attempt | None:
+    if (at := rehearsal.placed(recipe, id)) is None:
+        return None
+    return id, at._replace(x=random.gauss(at.x, NUDGE), y=random.gauss(at.y, NUDGE))
+
+
+def _better_half(score: dict[Recipe, int]) -> dict[Recipe, int]:
+    ranked = sorted(score, key=lambda recipe: -score[recipe])[: (len(score) + 1) // 2]
+    return {recipe: score[recipe] for recipe in ranked if score[recipe]}
+
+
+STILL_NEEDED = 0.15
+"""What a scene is worth once a recipe wins it. Not nothing: on a like scene that one may fail."""
+
+
+def needs_after(records: Sequence[RecipeResult], scenes: Iterable[str]) -> Needs:
+    return {id: STILL_NEEDED ** sum(id in record.won for record in records) for id in scenes}
+
+
+def gain(record: RecipeResult, needs: Needs) -> float:
+    return sum(need for id, need in needs.items() if id in record.won)
+
+
+def cover(records: Iterable[RecipeResult], scenes: Sequence[str], room: int) -> list[RecipeResult]:
+    """Each is the one that adds most to those before it; on a tie, the first that was given."""
+    left = list({record.recipe: record for record in records if record.won}.values())
+    chosen: list[RecipeResult] = []
+    while left and len(chosen) < room:
+        needs = needs_after(chosen, scenes)
+        gains = [gain(record, needs) for record in left]
+        chosen.append(left.pop(gains.index(max(gains))))
+    return chosen
+
+
+FIELD = 32
+"""Recipes in a heat."""
+STEPS = (0.04, 0.7)
+"""The least and the greatest spread of a variation. Any size between is as likely, by ratio."""
+HEIGHT_STEP = 2.0
+RADIUS_STEP = 0.6
+PATIENT_RACES = 4
+"""Tuning ends early when this many in a row have found nothing better."""
+
+
+async def tune(rehearsal: Rehearsal, recipe: Recipe, rollouts: int) -> RecipeResult:
+    """The best that was found near it for that many rollouts, tested on every scene.
+
+    It wins no fewer scenes than the recipe itself, which is tested however few the rollouts.
+    """
+    random = Random(f"{rehearsal.key}/{recipe}")
+    end = rehearsal.spent + min(rollouts, rehearsal.left)
+    [best] = await rehearsal.test([recipe])
+    needs, fruitless = dict.fromkeys(rehearsal.scenes, 1.0), 0
+    while fruitless < PATIENT_RACES and (size := field_for(end - rehearsal.spent - len(needs))):
+        near = [best.recipe, *(varied(best.recipe, random) for _ in range(size - 1))]
+        winners = await rehearsal.test(await race(rehearsal, [Heat(near, needs)], random))
+        # The race's winner takes a tie, as it did better when nudged.
+        found = max([*winners, best], key=lambda record: len(record.won))
+        fruitless = 0 if len(found.won) > len(best.won) else fruitless + 1
+        best = found
+    return best
+
+
+def field_for(rollouts: int) -> int:
+    """How many recipes can race for that many rollouts: a multiple of 8, which halves evenly."""
+    return min(max(int(rollouts / ROLLOUTS_A_RECIPE) // 8 * 8, 0), FIELD)
+
+
+def varied(recipe: Recipe, random: Random) -> Recipe:
+    step = math.exp(random.uniform(*map(math.log, STEPS)))
+    radius = random.gauss(recipe.radius, step * RADIUS_STEP)
+    numbers = {
+        "dx": random.gauss(recipe.dx, step),
+        "dy": random.gauss(recipe.dy, step * HEIGHT_STEP),
+        "radius": min(max(radius, MIN_RADIUS), MAX_RADIUS),
+    }
+    return recipe.model_copy(update={name: round(value, 3) for name, value in numbers.items()})

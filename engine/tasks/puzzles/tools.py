@@ -1,0 +1,151 @@
+"""A puzzle's tools. They measure, and never suggest a placement."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from typing import Annotated
+
+from pydantic import Field
+
+from engine.core.tools import BadCall, Tool, ToolResult
+from engine.core.values import Data
+from engine.physics.records import Film
+from engine.physics.settings import HOLD_STEPS, MAX_STEPS
+from engine.tasks.puzzles.puzzle import (
+    MOST_CONTACTS,
+    Coordinate,
+    Puzzle,
+    Radius,
+    StopStep,
+    first_contacts,
+    reported,
+    rounded,
+)
+from levels.level import Measurement
+from levels.placement import RED_BALL, Placement
+from levels.scene import STEPS_PER_SECOND
+
+
+def get_level_state(puzzle: Puzzle) -> ToolResult:
+    """List every object (place, angle in degrees, size, whether it moves), the goal and the
+    legal range."""
+    return puzzle.look()
+
+
+@cache
+def measuring(measurement: Measurement) -> Tool:
+    """A level's measurement as a tool, under its own name and docstring."""
+
+    def tool(puzzle: Puzzle) -> ToolResult:
+        measured = measurement(replace(puzzle.scene, gravity=puzzle.physics.gravity))
+        return ToolResult(summary="Measured the scene.", data=rounded(measured))
+
+    tool.__name__, tool.__doc__ = measurement.__name__, measurement.__doc__
+    return tool
+
+
+def simulate_action(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
+    """Try a red ball. Tells whether it won, where things ended and how close the goal pair came."""
+    placement = Placement(x, y, radius)
+    seen = puzzle.observe(placement, follow=())
+    if seen.held_steps:
+        summary = f"No win: touched for {seen.held_steps} of {HOLD_STEPS} steps."
+    else:
+        summary = f"No win: came within {seen.closest_gap:.3f}."
+    outcome = {
+        "final": {name: (end.x, end.y) for name, end in seen.final.items()},
+        "closest_gap": seen.closest_gap,
+        "closest_step": seen.closest_step,
+        "final_gap": seen.final_gap,
+        "held_steps": seen.held_steps,
+    }
+    return reported(placement, seen, summary, outcome)
+
+
+def simulate_partial(
+    puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius, stop_step: StopStep
+) -> ToolResult:
+    """Try a red ball up to a step. Tells the positions and velocities then."""
+    placement = Placement(x, y, radius)
+    seen = puzzle.observe(placement, stop_step)
+    summary = f"{'Stopped' if seen.steps == stop_step else 'All at rest'} at step {seen.steps}."
+    objects = {name: motion._asdict() for name, motion in seen.final.items()}
+    return reported(placement, seen, summary, {"objects": objects})
+
+
+def get_contact_log(puzzle: Puzzle) -> ToolResult:
+    """List the last try's first contacts in time order."""
+    trials = [result.trial for result in puzzle.history if result.trial]
+    if not trials:
+        raise BadCall("Nothing has been simulated yet: call simulate_action first.")
+    contacts = puzzle.observe(Placement(**trials[-1].action), trials[-1].steps).contacts
+    summary = f"{min(len(contacts), MOST_CONTACTS)} of {len(contacts)} contacts."
+    return ToolResult(summary=summary, data=rounded(first_contacts(contacts)))
+
+
+def finish(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
+    """Give your final red ball. This ends the episode, won or lost."""
+    result = simulate_action(puzzle, x, y, radius)
+    return result.model_copy(update={"verdict": result.verdict or "lost"})
+
+
+_TRACE_EVERY = 30
+_FIRST_CONTACT_STEPS = 90
+
+
+def simulate_with_trace(
+    puzzle: Puzzle,
+    x: Coordinate,
+    y: Coordinate,
+    radius: Radius,
+    object_names: Annotated[list[str], Field(min_length=1)],
+    stop_step: StopStep = MAX_STEPS,
+) -> ToolResult:
+    """Try a red ball. Tells the named objects' contacts, peak heights and peak speeds."""
+    known = [*(shape.name for shape in puzzle.scene.objects), RED_BALL]
+    for name in object_names:
+        if name not in known:
+            raise BadCall(f"There is no object {name[:80]!r}. The objects are: {', '.join(known)}.")
+    placement, traced = Placement(x, y, radius), dict.fromkeys(object_names)
+    seen = puzzle.observe(placement, stop_step)
+    contacts = [contact for contact in seen.contacts if traced.keys() & contact.between]
+    peaks = {name: _peaks_of(seen.film, name) for name in traced}
+    summary = f"No win: traced {seen.steps} steps."
+    return reported(placement, seen, summary, {"objects": peaks, **first_contacts(contacts)})
+
+
+def trace_green_ball(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
+    """Try a red ball. Tells green_ball's path as [step, x, y], every 30 steps."""
+    placement = Placement(x, y, radius)
+    seen = puzzle.observe(placement)
+    path = seen.film.path("green_ball")
+    points = [(step, *path[step]) for step in (*range(0, seen.steps, _TRACE_EVERY), seen.steps)]
+    return reported(placement, seen, f"No win: traced {seen.steps} steps.", {"path": points})
+
+
+def predict_first_contact(
+    puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius
+) -> ToolResult:
+    """Tell what a red ball hits first within 90 steps: when, where and how fast."""
+    placement = Placement(x, y, radius)
+    seen = puzzle.observe(placement, _FIRST_CONTACT_STEPS)
+    hit = next((contact for contact in seen.contacts if RED_BALL in contact.between), None)
+    if hit is None:
+        return reported(placement, seen, f"Hits nothing in {seen.steps} steps.", {"hits": None})
+    (other,) = set(hit.between) - {RED_BALL}
+    data = {"hits": other, "step": hit.step, "point": hit.point, "speed": hit.speed}
+    return reported(placement, seen, f"Hits {other} at step {hit.step}.", data)
+
+
+def _peaks_of(film: Film, name: str) -> Data:
+    path = film.path(name)
+    longest_move = max(math.dist(*move) for move in pairwise(path))
+    return {
+        "peak_y": max(y for _, y in path),
+        "peak_speed": longest_move * STEPS_PER_SECOND,
+        "final": path[-1],
+    }
+
+
+OF_EVERY_LEVEL = (get_level_state, simulate_action, simulate_partial, get_contact_log, finish)

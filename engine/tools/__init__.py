@@ -1,1 +1,0 @@
-"""What an Actor can do in a task."""

@@ -1,0 +1,1 @@
+"""Physics puzzles on the screen: scenes, replays, placing a ball, and maps."""

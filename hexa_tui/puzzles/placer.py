@@ -1,0 +1,143 @@
+"""Placing the red ball by mouse, by keys or by typing, with a ghost that shows if it is legal."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Button, Input, Static
+
+from hexa_tui.puzzles.picture import Picture
+from hexa_tui.puzzles.scene_view import SceneView
+from hexa_tui.puzzles.stage import Stage
+from hexa_tui.render.text import plain
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, red_ball, why_illegal
+from levels.scene import Scene
+
+_ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
+
+
+def typed_placement(text: str) -> Placement | None:
+    """From "0.3 0.9 1.5", "(0.3, 0.9, 1.5)" or "x=0.3 y=0.9 r=1.5"."""
+    words = re.split(r"[\s,;()]+", re.sub(r"[A-Za-z]+\s*[=:]", " ", text.replace("−", "-")))
+    try:
+        return Placement(*map(float, filter(None, words)))
+    except (TypeError, ValueError):
+        return None
+
+
+class Placer(Vertical, can_focus=True):
+    BINDINGS = [
+        Binding("enter", "submit", "Try it"),
+        *(
+            Binding(key, f"nudge({x / 10}, {y / 10}, 0)", "Move", show=False)
+            for key, (x, y) in _ARROWS.items()
+        ),
+        *(
+            Binding(f"shift+{key}", f"nudge({x / 100}, {y / 100}, 0)", "Move finely", show=False)
+            for key, (x, y) in _ARROWS.items()
+        ),
+        Binding("plus,equals_sign", "nudge(0, 0, 0.05)", "Bigger", key_display="+"),
+        Binding("minus", "nudge(0, 0, -0.05)", "Smaller"),
+        Binding("slash", "type", "Type"),
+        Binding("l", "toggle_labels", "Names"),
+    ]
+
+    @dataclass
+    class Placed(Message):
+        placement: Placement
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self.stage = stage
+        stage.can_focus = False
+        self.placement: Placement | None = Placement(0.0, 2.0, 0.5)
+        self._scene: Scene | None = None
+        self._earlier: tuple[Placement, ...] = ()
+        self._numbers = Input(placeholder="x y radius", compact=True)
+        self._verdict = Static(classes="verdict", markup=False)
+
+    def compose(self) -> ComposeResult:
+        yield self.stage
+        with Horizontal(classes="numbers"):
+            yield Static("x y r", classes="label")
+            yield self._numbers
+            yield Button("Try it", variant="primary", compact=True)
+        yield self._verdict
+
+    def begin(self, scene: Scene, earlier: Sequence[Placement], draw: bool = True) -> None:
+        """Without `draw`, the stage keeps what it is playing until the ghost is moved."""
+        self._scene, self._earlier = scene, tuple(earlier)
+        if draw:
+            self._move(earlier[-1] if earlier else self.placement or Placement(0.0, 2.0, 0.5))
+
+    @property
+    def problem(self) -> str | None:
+        if self.placement is None or self._scene is None:
+            return "Type three numbers: x, y and the radius."
+        return why_illegal(self._scene, self.placement)
+
+    def action_nudge(self, across: float, up: float, bigger: float) -> None:
+        x, y, radius = self.placement or (0.0, 2.0, 0.5)
+        radius = min(max(radius + bigger, MIN_RADIUS), MAX_RADIUS)
+        self._move(Placement(*(round(value, 3) for value in (x + across, y + up, radius))))
+
+    def action_type(self) -> None:
+        self._numbers.focus()
+
+    def action_toggle_labels(self) -> None:
+        self.stage.action_toggle_labels()
+
+    def action_submit(self) -> None:
+        if self.placement and not self.problem:
+            self.focus()
+            self.post_message(self.Placed(self.placement))
+        else:
+            self.app.bell()
+
+    def on_scene_view_clicked(self, message: SceneView.Clicked) -> None:
+        radius = self.placement.radius if self.placement else 0.5
+        self._move(Placement(round(message.point[0], 2), round(message.point[1], 2), radius))
+
+    def on_scene_view_scrolled(self, message: SceneView.Scrolled) -> None:
+        self.action_nudge(0, 0, 0.05 * message.notches)
+
+    def on_input_changed(self, message: Input.Changed) -> None:
+        self.placement = typed_placement(message.value)
+        self._draw()
+
+    def on_input_submitted(self, message: Input.Submitted) -> None:
+        message.stop()
+        self.action_submit()
+
+    def on_button_pressed(self, message: Button.Pressed) -> None:
+        message.stop()
+        self.action_submit()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and isinstance(event.widget, SceneView):
+            self.action_submit()
+
+    def _move(self, placement: Placement) -> None:
+        self.placement = placement
+        with self._numbers.prevent(Input.Changed):
+            self._numbers.value = " ".join(map(str, placement))
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._scene is None:
+            return
+        problem, at = self.problem, self.placement
+        verdict = (f"✗ {problem}", "$text-error") if problem else ("✓ Legal", "$text-success")
+        self._verdict.update(Content.styled(plain(verdict[0]), verdict[1]))
+        drawable = at and all(abs(value) < 20 for value in at) and at.radius > 0
+        ghost = (
+            [replace(red_ball(at), color="gray" if problem else "red")] if at and drawable else []
+        )
+        self.stage.show(self._scene)
+        self.stage.view.picture = Picture((*self._scene.objects, *ghost), earlier=self._earlier)

@@ -1,0 +1,174 @@
+"""The parts of a report, and how it names runs, methods, settings and numbers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from pathlib import PurePath
+
+from engine.analysis.comparisons import Differences
+from engine.analysis.curves import Curve
+from engine.analysis.methods import MethodScore
+from engine.analysis.sources import Source, described
+from engine.core.settings import Settings
+from engine.core.values import Data
+from hexa_tui.render.results import agent_name
+from skills.seeds import format_seeds
+
+MOST_ROWS = 28
+ON_TEST = {"main": "", "test": " (on test seeds)"}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    across: str
+    lines: Sequence[tuple[str, Curve]]
+
+    @cached_property
+    def longest(self) -> int:
+        return max(len(line) for _, line in self.lines)
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    table: Sequence[Sequence[str]] = ()
+    """The header first."""
+    notes: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
+
+
+UNKNOWN = "–"
+_IN_THE_NAME = ("level", "method", "model", "agent")
+_OF_PEOPLE = ("curated", "assisted")
+
+
+def short_names(runs: Sequence[Source]) -> dict[str, str]:
+    """Without the folders that all have in common."""
+    paths = {run.run: PurePath(run.run).parts for run in runs}
+    folders = zip(*(parts[:-1] for parts in paths.values()), strict=False)
+    common = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return {run: str(PurePath(*parts[common:])) for run, parts in paths.items()}
+
+
+def unusual(settings: Data) -> Data:
+    usual = described(Settings(level=settings["level"]))
+    return {
+        key: value
+        for key, value in settings.items()
+        if key not in _IN_THE_NAME and not _is_identity(key) and value != usual.get(key, False)
+    }
+
+
+def _is_identity(key: str) -> bool:
+    """It shaped the run, but is no setting: a digest or a version."""
+    return key not in (*Settings.model_fields, *_OF_PEOPLE, "agent", "transfer", "marks")
+
+
+def _identity(settings: Data) -> Data:
+    """With that of whatever made its bank."""
+    own = {key: value for key, value in settings.items() if _is_identity(key)}
+    bank = _identity(settings["bank"]) if isinstance(settings.get("bank"), dict) else {}
+    return own | {f"bank's {key}": value for key, value in bank.items()}
+
+
+def _varying(identities: Sequence[Data]) -> list[str]:
+    keys = dict.fromkeys(key for each in identities for key in each)
+    return [key for key in keys if any(e.get(key) != identities[0].get(key) for e in identities)]
+
+
+def lookalikes(methods: Sequence[MethodScore]) -> list[tuple[list[MethodScore], list[str]]]:
+    """Methods that only their identity tells apart, with the keys that do so."""
+    alike = defaultdict[tuple[str, str], list[MethodScore]](list)
+    for each in methods:
+        alike[each.level, method_name(each.settings, {})].append(each)
+    found = ((same, _varying([_identity(e.settings) for e in same])) for same in alike.values())
+    return [(same, keys) for same, keys in found if keys]
+
+
+def method_names(methods: Sequence[MethodScore]) -> dict[str, str]:
+    """By id. A digest is shown only where two would otherwise have one name."""
+    shared = shared_settings(methods)
+    names = {each.id: method_name(each.settings, shared) for each in methods}
+    for same, keys in lookalikes(methods):
+        for each in same:
+            identity = _identity(each.settings)
+            names[each.id] += " · " + settings_text({key: identity.get(key) for key in keys}, {})
+    return names
+
+
+def shared_settings(methods: Sequence[MethodScore]) -> Data:
+    """The unusual ones that all have, which are said once."""
+    first = unusual(methods[0].settings) if methods else {}
+    return {k: v for k, v in first.items() if all(m.settings.get(k) == v for m in methods)}
+
+
+def method_name(settings: Data, unsaid: Data) -> str:
+    own = {
+        key: value for key, value in unusual(settings).items() if (key, value) not in unsaid.items()
+    }
+    agent = agent_name(settings["method"], settings["model"], settings.get("agent"))
+    return " · ".join(filter(None, [settings["method"], agent, settings_text(own, unsaid)]))
+
+
+def settings_text(settings: Data, unsaid: Data) -> str:
+    return ", ".join(
+        key if value is True else f"{key} {value_text(key, value, unsaid)}"
+        for key, value in settings.items()
+    )
+
+
+def differences_text(differences: Differences, unsaid: Data) -> str:
+    """Identity first, as nothing on the command line shows it."""
+    pairs = dict(differences)
+    banks = pairs.get("bank", ())
+    if banks and all(isinstance(each, dict) for each in banks):
+        a, b = (_identity({"bank": each}) for each in banks)
+        if value_text("bank", banks[0], unsaid) == value_text("bank", banks[1], unsaid):
+            del pairs["bank"]
+            pairs |= {key: (a.get(key), b.get(key)) for key in _varying([a, b])}
+    return "; ".join(
+        f"{key} ({value_text(key, a, unsaid)} against {value_text(key, b, unsaid)})"
+        for key, (a, b) in sorted(pairs.items(), key=lambda pair: not _is_identity(pair[0]))
+    )
+
+
+def value_text(key: str, value: object, unsaid: Data) -> str:
+    if key == "bank" and isinstance(value, dict):
+        if "transfer" in value:
+            sources = (f"{at} {format_seeds(seeds)}" for at, seeds in value["transfer"].items())
+            return f"transferred from ({', '.join(sources)})"
+        return f"from ({value['level']} · {method_name(value, unsaid)})"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value in (None, "", []):
+        return "unset"
+    return agent_name("", str(value)) if key in ("model", "evolver") else str(value)
+
+
+def span(interval: tuple[float, float]) -> str:
+    return f"{100 * interval[0]:.0f}–{interval[1]:.0%}"
+
+
+def points(difference: float | None, interval: tuple[float, float]) -> str:
+    if difference is None:
+        return UNKNOWN
+    return "{:+z.0f} ({:+z.0f} to {:+z.0f})".format(*(100 * x for x in (difference, *interval)))
+
+
+def turns_text(mean: float | None, interval: tuple[float, float] | None) -> str:
+    return f"{mean:.1f} ({interval[0]:.1f}–{interval[1]:.1f})" if interval else UNKNOWN
+
+
+def turns_gap(difference: float, interval: tuple[float, float]) -> str:
+    return f"{difference:+z.1f} ({interval[0]:+z.1f} to {interval[1]:+z.1f})"
+
+
+def p_text(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

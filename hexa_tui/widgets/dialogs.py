@@ -1,0 +1,177 @@
+"""A list and small dialogs for any screen. What they show is never read as markup."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Button, Footer, Input, OptionList, Static, TextArea
+from textual.widgets.option_list import Option
+
+from hexa_tui.expected import EXPECTED
+from hexa_tui.render.text import one_line, plain
+
+
+class Picker(OptionList):
+    """It posts OptionHighlighted only when a person moves, never when it is refilled."""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id, markup=False, compact=True)
+        self._labels: Sequence[Content] = ()
+
+    def fill(
+        self, labels: Sequence[Content], index: int | None, headings: Sequence[int] = ()
+    ) -> None:
+        unchanged = len(labels) == len(self._labels) and all(
+            new.is_same(old) for new, old in zip(labels, self._labels, strict=True)
+        )
+        with self.prevent(OptionList.OptionHighlighted):
+            if not unchanged:
+                scrolled = self.scroll_y
+                self._labels = labels
+                self.set_options(
+                    Option(label, disabled=row in headings) for row, label in enumerate(labels)
+                )
+                self.scroll_y = scrolled
+            self.highlighted = index if labels else None
+
+
+if TYPE_CHECKING:
+    from engine.loop.steering import Steering
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer]):
+    """Given a run's steering, it holds that run still while it is open."""
+
+    BINDINGS = [Binding("escape", "cancel", "Close")]
+
+    def __init__(self, heading: str, steering: "Steering | None" = None) -> None:
+        super().__init__()
+        self._heading = Content(one_line(heading))
+        self._problem = Static(classes="problem", markup=False)
+        self._hold = ExitStack()
+        if steering:
+            self._hold.enter_context(steering.holding())
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether closing it would lose something that was typed."""
+        return False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as frame:
+            frame.border_title = self._heading
+            yield from self.body()
+            yield self._problem
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_unmount(self) -> None:
+        self._hold.close()
+
+    def complain(self, problem: object) -> None:
+        self._problem.update(Content(plain(str(problem))))
+        self._problem.display = True
+
+    def close_after(self, action: Callable[[], object]) -> None:
+        """If the action fails, the dialog stays, with the reason and all that was typed."""
+        try:
+            action()
+        except EXPECTED as error:
+            self.complain(error)
+        else:
+            self.dismiss()
+
+    def action_cancel(self) -> None:
+        def close(sure: bool | None) -> None:
+            if sure:
+                self.dismiss()
+
+        if self.unsaved:
+            self.app.push_screen(Confirm("Discard what you have typed?", "Discard"), close)
+        else:
+            self.dismiss()
+
+
+class Confirm(Dialog[bool]):
+    AUTO_FOCUS = "#no"  # Enter alone never spends or discards.
+    BINDINGS = [
+        Binding("y", "dismiss(True)", "Yes"),
+        Binding("n", "dismiss(False)", "No"),
+        Binding("left,right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, question: str, yes: str) -> None:
+        super().__init__("Are you sure?")
+        self._question, self._yes = question, yes
+
+    def body(self) -> ComposeResult:
+        yield Static(Content(plain(self._question)))
+        with Horizontal(classes="buttons"):
+            yield Button(self._yes, "warning", id="yes", compact=True)
+            yield Button("Cancel", id="no", compact=True)
+
+    def on_button_pressed(self, message: Button.Pressed) -> None:
+        self.dismiss(message.button.id == "yes")
+
+
+class Ask(Dialog[None]):
+    """One line of text, handed to `submit`."""
+
+    def __init__(
+        self,
+        heading: str,
+        note: str,
+        submit: Callable[[str], object],
+        steering: "Steering | None" = None,
+    ) -> None:
+        super().__init__(heading, steering)
+        self._note, self._submit, self._line = note, submit, Input(compact=True)
+
+    def body(self) -> ComposeResult:
+        yield Static(Content(plain(self._note)), classes="note")
+        yield self._line
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._line.value.strip())
+
+    def on_input_submitted(self) -> None:
+        if self.unsaved:
+            self.close_after(lambda: self._submit(self._line.value.strip()))
+
+
+class Choose(Dialog[int]):
+    def __init__(self, heading: str, labels: Sequence[str]) -> None:
+        super().__init__(heading)
+        self._labels = [Content(one_line(label)) for label in labels]
+
+    def body(self) -> ComposeResult:
+        yield Picker()
+
+    def on_mount(self) -> None:
+        self.query_one(Picker).fill(self._labels, 0)
+
+    def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
+        self.dismiss(message.option_index)
+
+
+class Reader(Dialog[None]):
+    """A long text, to scroll through and copy from."""
+
+    DEFAULT_CLASSES = "-large"
+
+    def __init__(self, heading: str, text: str) -> None:
+        super().__init__(heading)
+        self._text = plain(text)
+
+    def body(self) -> ComposeResult:
+        yield TextArea(self._text, read_only=True, compact=True, show_cursor=False)
