@@ -11,16 +11,17 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from engine.analysis.summary import Summary, summarise
-from engine.core.settings import Settings
+from engine.core.task_set import Experiment
+from engine.launch.experiments import configure
 from engine.launch.start import create_run, run_to_end
 from levels.catalog import LEVELS
 
 METHODS = ("hexa", "react", "random")
 
 
-def play(settings: Settings) -> Summary:
+def play(experiment: Experiment) -> Summary:
     with TemporaryDirectory() as folder:
-        run = asyncio.run(create_run(settings, Path(folder)))
+        run = asyncio.run(create_run(experiment, Path(folder)))
         asyncio.run(run_to_end(run))
         return summarise(run)
 
@@ -46,7 +47,7 @@ def main() -> None:
             columns = [
                 pool.map(
                     play,
-                    [Settings.of(given | {"method": method, "rng": n}) for n in range(args.runs)],
+                    [configure(given | {"method": method, "rng": n}) for n in range(args.runs)],
                 )
                 for method in METHODS
             ]

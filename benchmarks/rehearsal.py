@@ -16,13 +16,11 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from engine.bridges.python_actor import View
-from engine.core.settings import Settings
 from engine.tasks.puzzles.builtin.repertoire import improve
-from engine.tasks.puzzles.puzzle_set import puzzle_for
-from engine.tasks.puzzles.rehearsal import Rehearsal
+from engine.tasks.puzzles.builtin.search import SceneModel
+from engine.tasks.puzzles.puzzle_set import PuzzleSet
+from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal
 from levels.catalog import LEVELS
-from skills.entries import Record
 
 
 def play(level: str, rng: int, options: list[str], folder: Path) -> dict[str, Any]:
@@ -50,12 +48,12 @@ def row(level: str, runs: list[dict[str, Any]]) -> str:
     )
 
 
-def rehearse_on(cores: int, level: str, rollouts: int) -> tuple[float, int, list[Record]]:
+def rehearse_on(cores: int, level: str, rollouts: int) -> tuple[float, int, list[RecipeResult]]:
     """The Evolver's search from nothing on 55 scenes, timed once the workers have started."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    scenes = {str(seed): puzzle_for(Settings(level=level), seed) for seed in range(1, 56)}
+    scenes = {str(seed): PuzzleSet(level).open(seed) for seed in range(1, 56)}
     scene = scenes["1"].scene
-    frame = View(scene.objects, scene.goal).first_guess, ""
+    frame = SceneModel(scene.objects, scene.goal).first_guess, ""
     asyncio.run(improve(Rehearsal(scenes, 100, "warm-up"), [], [], frame, 6))
     rehearsal, start = Rehearsal(scenes, rollouts, "timed"), time.perf_counter()
     kept = asyncio.run(improve(rehearsal, [], [], frame, 6))

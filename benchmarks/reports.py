@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 from engine.analysis.report import build_report
-from engine.core.settings import Settings
+from engine.launch.experiments import configure
 from engine.launch.start import create_run, run_to_end
 from hexa_tui.reports.files import report_text
 
@@ -16,8 +16,8 @@ REPEATS = {"many repeats": 300, "many methods of 3 runs": 3, "many methods of 1 
 
 
 async def play(path: Path) -> None:
-    settings = Settings.of({"level": "down_to_earth", "method": "react", "seeds": "6-13"})
-    await run_to_end(await create_run(settings, path))
+    experiment = configure({"level": "down_to_earth", "method": "react", "seeds": "6-13"})
+    await run_to_end(await create_run(experiment, path))
 
 
 def copies(run: Path, folder: Path, repeats: int) -> list[Path]:

@@ -10,10 +10,12 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from engine.core.settings import Settings
+from engine.launch import experiments
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.runs import citable, schema_of, script
 from tests.support.terminal import Terminal
@@ -32,10 +34,10 @@ def blocks_of(page):
 
 @pytest.fixture
 def small(monkeypatch, claude):
-    of = Settings.of
+    """Every command gets its experiment from `configure`, so it is shrunk there."""
 
     def shrunk(given):
-        whole = of(given)
+        whole = Settings.of(given)
         most = 9 if whole.bank else 2  # An ablation refuses too few for any verdict.
         fewer = {name: getattr(whole, name)[:most] for name in ("seeds", "test_seeds")}
         fewer["warmup"] = whole.warmup[:1]
@@ -55,7 +57,7 @@ def small(monkeypatch, claude):
         return {"skills": [{"op": "add", "title": "Look", "principle": "Then leap."} | source]}
 
     claude.script = script(evolver=answer)
-    monkeypatch.setattr(Settings, "of", staticmethod(shrunk))
+    monkeypatch.setattr(experiments, "Settings", SimpleNamespace(of=shrunk))
 
 
 def run_command(line):

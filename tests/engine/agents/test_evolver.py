@@ -5,10 +5,9 @@ import pytest
 
 from engine.analysis.summary import summarise
 from engine.core.schedule import schedule
-from engine.core.settings import Settings
-from engine.loop.memory import Memory, brief
+from engine.launch.experiments import configure
+from engine.loop.memory import Memory, episode_start
 from engine.models.limits import estimate_tokens
-from engine.tasks.puzzles.puzzle_set import puzzle_for
 from levels.catalog import LEVELS
 from tests.support.claude_answers import answer, call, default_script, text
 from tests.support.runs import (
@@ -111,7 +110,7 @@ def test_no_prompt_or_schema_holds_a_placement_or_a_foreign_object(claude, tmp_p
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_first_prompt_is_the_same_for_every_scene(level):
-    settings = Settings(level=level)
-    round = schedule(settings)[0]
-    one, other = (brief(settings, round, n, puzzle_for(settings, n), Memory()) for n in (1, 2))
+    experiment = configure({"level": level})
+    round = schedule(experiment.settings)[0]
+    one, other = (episode_start(experiment, round, n, Memory()) for n in (1, 2))
     assert (one.system, one.prompt, one.tools) == (other.system, other.prompt, other.tools)

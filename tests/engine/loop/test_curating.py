@@ -4,8 +4,9 @@ import pytest
 
 from engine.core.errors import InputError
 from engine.core.settings import Settings
+from engine.launch.experiments import configure
+from engine.launch.start import write_run
 from engine.loop.curating import Curator
-from engine.store.run import Run
 from skills.bank import Bank, Transfer
 from skills.edits import Edit, revise
 from skills.entries import Skill
@@ -20,8 +21,8 @@ IDLE = {"anchor": "purple_ground", "dx": 4.6, "dy": 0.5, "radius": 0.1}
 @pytest.fixture
 def curator(tmp_path):
     tied = [Skill(id=f"s{n}", title=f"T{n}", principle="P") for n in range(4)]
-    settings = Settings.of({"level": "catapult", "max_skills": 5})
-    return Curator(Run.create(tmp_path / "run", settings, Bank(skills=tied)))
+    experiment = configure({"level": "catapult", "max_skills": 5})
+    return Curator(write_run(tmp_path / "run", experiment, Bank(skills=tied)))
 
 
 def test_two_undos_restore_a_tie(curator):

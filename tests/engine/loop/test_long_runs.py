@@ -19,7 +19,7 @@ from tests.support import claude_answers as answers
 from tests.support.claude_server import KEY
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.lab import awaited
-from tests.support.runs import bank_files, fresh, played, resumed, script, words_in
+from tests.support.runs import bank_files, fresh, new_run, played, resumed, script, words_in
 
 CLAUDE = {"model": "claude", "warmup": "1-2", "seeds": "6-9", "round_size": 2, "turns": 3}
 
@@ -110,9 +110,10 @@ def test_a_model_of_unknown_price_needs_a_token_cap(claude, tmp_path):
 
 
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
-    whole = played(tmp_path / "whole", level="cliffhanger", seeds="6-85", turns=25, warmup="1-5")
+    settings = {"level": "cliffhanger", "seeds": "6-85", "turns": 25, "warmup": "1-5"}
+    whole = played(tmp_path / "whole", **settings)
     size, rng = (whole.path / "events.jsonl").stat().st_size, random.Random(0)
-    killed = Run.create(tmp_path / "killed", whole.settings, whole.bank(0)).path
+    killed = new_run(tmp_path / "killed", **settings).path
     log = killed / "events.jsonl"
     for point in sorted(rng.uniform(0, 0.6 * size) for _ in range(20)):
         with subprocess.Popen([PROGRAM, "resume", killed], stdout=subprocess.DEVNULL) as process:

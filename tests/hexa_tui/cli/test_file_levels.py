@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from benchmarks.bundles import certified
-from engine.core.settings import Settings
+from engine.launch.experiments import configure
 from engine.launch.match import Match, configure_match
 from engine.launch.start import create_run
 from engine.store.run import Run
 from engine.sweeps.planning import make_plan
-from engine.tasks.puzzles.puzzle_set import puzzle_for, puzzles_of
+from engine.tasks.puzzles.puzzle_set import puzzles_of
 from hexa_tui.app import Lab
 from levels.catalog import LEVELS, find_level
 from levels.files import plain_name
@@ -58,7 +58,7 @@ def test_default_seeds_shrink_and_each_episode_names_its_own_variant():
     results = hexa_lab("run", bundle(), "--turns", 2, "--out", "a", "--json").json["results"]
     assert [(each["seed"], each["variant"]) for each in results] == [(6, 0), (7, 1), (8, 2), (9, 0)]
     assert "solution" not in Path("a/level/mind_the_gap.json").read_text()
-    assert [*Run(Path("a")).settings.level_file.entries] == [*range(1, 10)]
+    assert [*puzzles_of(Run(Path("a"))).file.entries] == [*range(1, 10)]
 
 
 @pytest.mark.parametrize(
@@ -84,16 +84,16 @@ def test_a_goal_reaches_every_command():
 
 @pytest.mark.parametrize("make", [bundle, scene_file])
 def test_a_run_outlives_its_file(make, monkeypatch):
-    settings = Settings.of({"level": (file := make()), "warmup": "1", "seeds": "7", "turns": 2})
+    experiment = configure({"level": (file := make()), "warmup": "1", "seeds": "7", "turns": 2})
     scene = find_level(file).scene(7)
-    asyncio.run(create_run(settings, Path("a")))
+    asyncio.run(create_run(experiment, Path("a")))
     Path(file).unlink()
     shutil.rmtree("cache", ignore_errors=True)
     monkeypatch.chdir(shutil.move("a", "moved"))
     assert hexa_lab("resume", ".", "--json").json["episodes"] == 1
     assert hexa_lab("report", ".").code == 0
     assert hexa_lab("map", file, "--run", ".", "--seed", 7, "--resolution", 4).code == 0
-    assert puzzle_for(pickle.loads(pickle.dumps(Run(Path()).settings)), 7).scene == scene
+    assert pickle.loads(pickle.dumps(puzzles_of(Run(Path())))).scene(7) == scene
 
 
 def test_a_report_pairs_runs_only_on_the_same_scenes():
@@ -126,7 +126,7 @@ def test_a_sweep_finds_levels_beside_its_file_and_notices_a_change():
 def test_a_match_takes_seeds_that_the_bundle_has():
     match = asyncio.run(Match.create(configure_match({"level": bundle()})))
     assert match.seeds == (7, 8, 9) and puzzles_of(match.you).scene(8).variant == 2
-    assert configure_match({"level": bundle()}).seeds == (4, 5, 6)
+    assert configure_match({"level": bundle()}).settings.seeds == (4, 5, 6)
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)

@@ -1,15 +1,16 @@
 """Recipes, rehearsal, the scene Retriever, the gate and ablation."""
 
+import asyncio
 import json
 import re
 
 import pytest
 
 from engine.analysis.summary import summarise
-from engine.core.settings import GATE_SEEDS, Settings
-from engine.loop.memory import from_bank
+from engine.core.settings import GATE_SEEDS
+from engine.launch.experiments import configure
+from engine.loop.memory import Retriever
 from engine.store.run import Run
-from engine.tasks.puzzles.puzzle_set import puzzle_for
 from engine.tasks.puzzles.rehearsal import Rehearsal
 from levels.catalog import LEVELS
 from skills.bank import Bank
@@ -185,8 +186,8 @@ def test_a_paid_ablation_shows_its_cost_and_asks_first(claude, tmp_path):
 
 
 def retrieved(*skills, **more):
-    settings = Settings.of({"level": "down_to_earth", "retriever": "scene"} | more)
-    return from_bank(settings, Bank(skills=skills), puzzle_for(settings, 8)).retrieved
+    experiment = configure({"level": "down_to_earth", "retriever": "scene"} | more)
+    return asyncio.run(Retriever(experiment).recall(Bank(skills=skills), 8)).retrieved
 
 
 def skill(id, won_on=None, **more):

@@ -1,23 +1,23 @@
 import pytest
 
 from engine.api import ToolCall, run_experiment
-from engine.core.settings import Settings
+from engine.launch.experiments import configure
 from engine.store.run import Run
 from engine.tasks.puzzles.builtin.actor import placements_in, tries_in
-from engine.tasks.puzzles.puzzle_set import puzzle_for
+from tests.support.puzzles import last_answer
 
 NAME = "simulate_intervention"
 LOSING = {"x": -4, "y": 4, "radius": 0.3}
 NO_PLATFORM = {**LOSING, "change": "remove", "object_name": "platform"}
 
 
-def puzzle(**settings):
-    return puzzle_for(Settings(level="down_to_earth", **settings), 1)
+def experiment(**settings):
+    return configure({"level": "down_to_earth"} | settings)
 
 
 def test_it_is_off_by_default():
-    assert puzzle().call(ToolCall(name=NAME, arguments=NO_PLATFORM), ()).is_error
-    assert puzzle(interventions=True).tools[:-1] == puzzle().tools
+    assert last_answer(experiment(), 1, (NAME, NO_PLATFORM)).is_error
+    assert experiment(interventions=True).tasks.specs[:-1] == experiment().tasks.specs
 
 
 def test_a_tampered_rollout_wins_nothing_and_teaches_no_recipe(tmp_path):
@@ -42,7 +42,5 @@ def test_a_tampered_rollout_wins_nothing_and_teaches_no_recipe(tmp_path):
     ],
 )
 def test_a_bad_call_is_answered(arguments, words):
-    result = puzzle(interventions=True).call(
-        ToolCall(name=NAME, arguments=NO_PLATFORM | arguments), ()
-    )
+    result = last_answer(experiment(interventions=True), 1, (NAME, NO_PLATFORM | arguments))
     assert result.is_error and words in result.summary

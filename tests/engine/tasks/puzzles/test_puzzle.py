@@ -7,32 +7,34 @@ from random import Random
 
 import pytest
 
-from engine.core.chat import ToolCall
+from engine.launch.experiments import configure
 from engine.physics.rollout import judge
-from engine.tasks.puzzles.puzzle import Puzzle
+from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from levels.catalog import LEVELS
 from levels.placement import Placement
+from tests.support.puzzles import last_answer
 
 WIN = {"x": 0.3, "y": 0.9, "radius": 1.5}
 MISS = {"x": -4.51234567, "y": -4.5, "radius": 0.2}
-CATAPULT = Puzzle(LEVELS["catapult"], LEVELS["catapult"].scene(45))
+CATAPULT = configure({"level": "catapult"})
 
 
 def call(name, earlier=(), **arguments):
-    return CATAPULT.call(ToolCall(name=name, arguments=arguments), earlier)
+    return last_answer(CATAPULT, 45, *earlier, (name, arguments))
 
 
 @pytest.mark.parametrize("level", LEVELS.values(), ids=LEVELS)
 def test_every_tool_of_every_level_answers(level):
-    puzzle = pickle.loads(pickle.dumps(Puzzle(level, level.scene(7))))
-    action = puzzle.random_action(Random(0))
+    experiment = pickle.loads(pickle.dumps(configure({"level": level.name})))
+    puzzle = experiment.tasks.open(7)
+    action = puzzle.random_call(Random(0)).arguments
     offered = {**action, "stop_step": 2000, "object_names": list(level.goal)}
-    verdict, earlier = judge(puzzle.scene, Placement(**action)), []
-    assert len(puzzle.tools) == (9 if level.name == "catapult" else 6)
-    for tool in puzzle.tools:
+    verdict, calls = judge(puzzle.scene, Placement(**action)), []
+    assert len(experiment.tasks.specs) == (9 if level.name == "catapult" else 6)
+    for tool in experiment.tasks.specs:
         arguments = {name: offered[name] for name in tool.parameters["properties"]}
-        result = puzzle.call(ToolCall(name=tool.name, arguments=arguments), earlier)
-        earlier.append(result)
+        calls.append((tool.name, arguments))
+        result = last_answer(experiment, 7, *calls)
         assert tool.description and result.data and not result.is_error
         assert len(result.summary) < 50
         assert json.loads(json.dumps(result.data, allow_nan=False)) == result.data
@@ -44,10 +46,11 @@ def test_every_tool_of_every_level_answers(level):
 
 @pytest.mark.parametrize("level", LEVELS.values(), ids=LEVELS)
 def test_the_description_holds_for_every_seed_and_names_only_the_scenes_objects(level):
-    one, other = (Puzzle(level, level.scene(seed)) for seed in (1, 2))
-    assert one.description == other.description
-    named = set(re.findall(r"\w+_\w+", one.description))
-    assert set(level.goal) <= named <= {shape.name for shape in one.scene.objects}
+    puzzles = PuzzleSet(level.name)
+    one, other = puzzles.open(1), puzzles.open(2)
+    named = set(re.findall(r"\w+_\w+", puzzles.rules))
+    for puzzle in (one, other):
+        assert set(level.goal) <= named <= {shape.name for shape in puzzle.scene.objects}
     assert one.features().keys() == other.features().keys()
     assert one.features() != other.features()
 
@@ -80,12 +83,12 @@ def test_a_try_tells_how_close_it_came_and_keeps_its_placement_unrounded():
 def test_the_contact_log_is_of_the_last_try_as_far_as_it_ran():
     first = call("predict_first_contact", **WIN)
     assert first.data["hits"] == "gray_platform"
-    short = call("simulate_partial", **WIN, stop_step=first.data["step"])
-    log = call("get_contact_log", [call("simulate_action", **MISS), short]).data
+    short = ("simulate_partial", WIN | {"stop_step": first.data["step"]})
+    log = call("get_contact_log", [("simulate_action", MISS), short]).data
     assert log["left_out"] == 0
     assert log["contacts"][-1]["step"] == first.data["step"]
     assert ["gray_platform", "red_ball"] in [contact["between"] for contact in log["contacts"]]
-    full = call("get_contact_log", [call("simulate_action", **WIN)]).data
+    full = call("get_contact_log", [("simulate_action", WIN)]).data
     assert len(full["contacts"]) == 20 and full["left_out"] > 0
 
 
@@ -108,8 +111,8 @@ def test_a_bad_call_says_what_was_wrong_and_ends_nothing(name, arguments, says):
 
 def test_describing_a_puzzle_does_not_load_pymunk():
     code = (
-        "import sys; from engine.tools.puzzle import Puzzle; from levels.catalog import LEVELS;"
-        "level = LEVELS['catapult']; puzzle = Puzzle(level, level.scene(0));"
-        "puzzle.description, puzzle.tools; sys.exit('pymunk' in sys.modules)"
+        "import sys; from engine.tasks.puzzles.puzzle_set import PuzzleSet;"
+        "puzzles = PuzzleSet('catapult'); puzzles.open(0).overview();"
+        "puzzles.rules, puzzles.specs; sys.exit('pymunk' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

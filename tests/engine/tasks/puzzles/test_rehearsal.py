@@ -3,26 +3,27 @@ from random import Random
 
 import pytest
 
-from engine.core.settings import Settings
 from engine.loop.allowance import rehearsal_for
 from engine.physics.rollout import judge
-from engine.tasks.puzzles.puzzle_set import puzzle_for
+from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from engine.tasks.puzzles.racing import cover, tune
-from engine.tasks.puzzles.recipe import Recipe
+from engine.tasks.puzzles.recipe import Recipe, work_out
 from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal
 from levels.placement import Placement, random_placement
 from tests.support.runs import played
 
-EASY = Settings(level="down_to_earth")
+EASY = PuzzleSet("down_to_earth")
 WEAK = Recipe(anchor="green_ball", dx=1.3, dy=-1.0, radius=0.7)
 
 
 def stage(allowance, count=8):
-    return Rehearsal({str(n): puzzle_for(EASY, n) for n in range(count)}, allowance, "key")
+    return Rehearsal({str(n): EASY.open(n) for n in range(count)}, allowance, "key")
 
 
 def really_won(rehearsal, recipe):
-    actions = {id: task.work_out(dict(recipe)).action for id, task in rehearsal.scenes.items()}
+    actions = {
+        id: work_out(dict(recipe), task.scene).action for id, task in rehearsal.scenes.items()
+    }
     return {
         id
         for id, action in actions.items()
@@ -75,5 +76,7 @@ def test_a_cover_prefers_other_scenes_to_more_wins():
 
 def test_an_evolution_is_given_only_scenes_that_were_played_before_it(tmp_path):
     state = played(tmp_path, rehearse=50, test_seeds="20-21").state
-    seeds = [[t.scene.seed for t in rehearsal_for(state, n).scenes.values()] for n in range(4)]
+    seeds = [
+        [t.scene.seed for t in rehearsal_for(state, EASY, n).scenes.values()] for n in range(4)
+    ]
     assert seeds == [[1], [1, 6], [1, 6, 7], [1, 6, 7]]

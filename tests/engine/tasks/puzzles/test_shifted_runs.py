@@ -1,15 +1,15 @@
 import pytest
 
 from engine.analysis.summary import summarise
-from engine.core.chat import ToolCall
-from engine.core.settings import Settings
+from engine.launch.experiments import configure
 from engine.physics.rollout import judge
 from engine.physics.settings import shifted
-from engine.tasks.puzzles.puzzle_set import puzzle_for, puzzles_of
+from engine.tasks.puzzles.puzzle_set import puzzles_of
 from levels.placement import Placement
 from skills.bank import Bank
 from skills.files import save_bank
 from tests.support.command import hexa_lab
+from tests.support.puzzles import last_answer
 from tests.support.runs import played, resumed
 
 SLIDE = """goal = ["green_plank", "floor"]
@@ -78,8 +78,8 @@ def test_simulate_follows_the_shift(tmp_path):
 
 def test_a_measured_fall_follows_the_gravity():
     def steps(shift):
-        puzzle = puzzle_for(Settings(level="falling_into_place", method="react", shift=shift), 6)
-        data = puzzle.call(ToolCall(name="compute_intercept_setup"), ()).data
+        experiment = configure({"level": "falling_into_place", "method": "react", "shift": shift})
+        data = last_answer(experiment, 6, ("compute_intercept_setup", {})).data
         return max(value for name, value in data.items() if "step" in name)
 
     assert steps("gravity=4") == pytest.approx(steps("") / 2, abs=1)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-import engine.agents.builtin
 import pytest
 
 from engine.analysis.summary import summarise
@@ -12,26 +11,26 @@ from engine.core.agents import EvolverInput
 from engine.core.chat import Reply, ToolCall
 from engine.core.episode import Episode
 from engine.core.schedule import Round
-from engine.core.settings import Settings
-from engine.loop.jobs import unsteered
-from engine.loop.memory import brief, from_bank
+from engine.launch.experiments import configure
+from engine.loop.jobs import EpisodeJob, unsteered
+from engine.loop.memory import Retriever, episode_start
+from engine.tasks.puzzles import builtin
 from engine.tasks.puzzles.builtin.actor import builtin_actor
 from engine.tasks.puzzles.builtin.evidence import Evidence, Example
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
 from engine.tasks.puzzles.builtin.frames import best_frame
 from engine.tasks.puzzles.builtin.search import SceneModel
 from engine.tasks.puzzles.puzzle import LOOK, TRY
-from engine.tasks.puzzles.puzzle_set import puzzle_for
-from engine.tasks.puzzles.recipe import Recipe
-from hexa_tui.cli.lab import play
+from engine.tasks.puzzles.recipe import Recipe, work_out
 from levels.catalog import LEVELS
 from levels.placement import Placement, why_illegal
 from skills.bank import Bank
 from skills.entries import Skill
+from tests.support.puzzles import last_answer
 from tests.support.runs import bank_files, played
 
 LEARNING = {"level": "falling_into_place", "warmup": "100-104", "seeds": "105-122", "turns": 25}
-EASY = Settings(level="down_to_earth")
+EASY = configure({"level": "down_to_earth"})
 USELESS = {"anchor": "purple_ground", "dx": 4.5, "dy": 0.3, "radius": 0.1}
 IDLE = [ToolCall(name=TRY, arguments={"x": x, "y": -4.6, "radius": 0.1}) for x in (4.8, 4.7, 4.6)]
 
@@ -41,28 +40,23 @@ def run(tmp_path_factory):
     return played(tmp_path_factory.mktemp("run"), **LEARNING, round_size=3)
 
 
-def episode(seed, bank, settings=EASY, calls=None):
+def episode(seed, bank, experiment=EASY, calls=None):
     """Played by the built-in Actor, or by someone who makes these calls."""
 
     async def scripted(so_far):
         call = calls[len(so_far.turns)]
         return Reply(calls=(call,) if call else ())
 
-    settings = settings.changed({"turns": calls and len(calls)})
-    task = puzzle_for(settings, seed)
-    result = Episode(
-        brief(
-            settings, Round(1, "scored", (seed,), True), seed, task, from_bank(settings, bank, task)
-        )
-    )
-    asyncio.run(
-        play(result, task, scripted if calls else builtin_actor(0), result.apply, unsteered)
-    )
+    experiment = experiment.changed({"turns": calls and len(calls)})
+    memory = asyncio.run(Retriever(experiment).recall(bank, seed))
+    result = Episode(episode_start(experiment, Round(1, "scored", (seed,), True), seed, memory))
+    actor = scripted if calls else builtin_actor(0)
+    asyncio.run(EpisodeJob(experiment, result).do(None, result.apply, unsteered, actor))
     return result
 
 
-def evolved(bank, episodes, settings=EASY, protected=frozenset()):
-    tasks = {each.id: puzzle_for(settings, each.start.seed) for each in episodes}
+def evolved(bank, episodes, experiment=EASY, protected=frozenset()):
+    settings, tasks = experiment.settings, experiment.tasks
     lesson = EvolverInput(settings, 1, "skills", bank, tuple(episodes), tasks, protected)
     for name in ("skills", "mistakes"):
         lesson = replace(lesson, name=name)
@@ -72,8 +66,8 @@ def evolved(bank, episodes, settings=EASY, protected=frozenset()):
     return lesson.bank
 
 
-def view_of(task):
-    return SceneModel.of(task.call(ToolCall(name=LOOK), ()).data)
+def view_of(experiment, seed):
+    return SceneModel.of(last_answer(experiment, seed, (LOOK, {})).data)
 
 
 def test_a_bank_wins_far_sooner_than_no_memory(run, tmp_path):
@@ -111,7 +105,8 @@ def test_its_source_names_no_level_and_no_object():
     }
     # These are also plain words for a kind of shape and for the top of the box.
     names -= {"basket", "ceiling"}
-    files = list(Path(engine.agents.builtin.__file__).parent.glob("*.py"))
+    files = list(Path(builtin.__file__).parent.glob("*.py"))
+    assert len(files) > 1
     source = "".join(file.read_text() for file in files)
     assert [name for name in names if name in source] == []
     assert "engine.physics" not in source
@@ -119,22 +114,21 @@ def test_its_source_names_no_level_and_no_object():
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_whatever_it_fits_into_a_scene_is_legal(level):
-    random, fitted = Random(level), 0
+    experiment, random, fitted = configure({"level": level}), Random(level), 0
     for seed in range(100, 110):
-        task = puzzle_for(Settings(level=level), seed)
-        view = view_of(task)
+        view = view_of(experiment, seed)
         for _ in range(20):
             wanted = Placement(random.uniform(-6, 6), random.uniform(-6, 6), random.uniform(0, 2))
             if placement := view.fit(wanted):
                 fitted += 1
-                assert why_illegal(task.scene, placement) is None
+                assert why_illegal(experiment.tasks.scene(seed), placement) is None
     assert fitted > 150
 
 
 def test_wins_on_both_sides_reveal_a_mirror():
     wins = []
     for seed in range(100, 108):
-        view = view_of(puzzle_for(Settings(level="tipping_point"), seed))
+        view = view_of(configure({"level": "tipping_point"}), seed)
         recipe = Recipe(anchor="green_bar", dx=-0.8, dy=3, radius=1, mirror="purple_wall")
         wins.append(
             Example(episode="", placement=recipe.place(view.positions), positions=view.positions)
@@ -144,13 +138,13 @@ def test_wins_on_both_sides_reveal_a_mirror():
 
 
 def test_a_recipe_that_keeps_failing_makes_way():
-    settings = EASY.changed({"top_skills": 1})
-    positions = view_of(puzzle_for(settings, 100)).positions
+    experiment = EASY.changed({"top_skills": 1})
+    positions = view_of(experiment, 100).positions
     shot = Example(episode="old", placement=(4.5, -4.6, 0.1), positions=positions)
     evidence = Evidence(shots=(shot,), tried=9).model_dump(mode="json")
     recipe = USELESS | {"evidence": evidence}
     bank = Bank(skills=[Skill(id="s9", author="evolver", title="A", principle="B", recipe=recipe)])
-    [skill] = evolved(bank, [episode(101, bank, settings)], settings).skills
+    [skill] = evolved(bank, [episode(101, bank, experiment)], experiment).skills
     assert skill.id != "s9"
 
 
@@ -191,7 +185,7 @@ def test_it_learns_from_another_players_episodes():
     partial = ToolCall(name="simulate_partial", arguments=winner | {"stop_step": 5})
     win = episode(100, Bank(), calls=[*fumbles, partial, ToolCall(name="finish", arguments=winner)])
     bank = evolved(Bank(), [win, episode(101, Bank(), calls=fumbles)])
-    assert puzzle_for(EASY, 100).work_out(bank.skills[0].recipe).action == winner
+    assert work_out(bank.skills[0].recipe, EASY.tasks.scene(100)).action == winner
     assert [each.description for each in bank.mistakes] == ["Spending turns on refused calls"]
 
 
@@ -205,17 +199,17 @@ def test_a_mistake_seen_again_is_supported_not_repeated():
 
 
 def test_a_near_miss_is_kept_as_a_partial_skill():
-    settings = Settings(level="two_body_problem")
-    loss = episode(100, Bank(), settings, calls=IDLE[:1])
+    experiment = configure({"level": "two_body_problem"})
+    loss = episode(100, Bank(), experiment, calls=IDLE[:1])
     assert loss.outcome == "lost"
-    [skill] = evolved(Bank(), [loss], settings).skills
+    [skill] = evolved(Bank(), [loss], experiment).skills
     assert skill.principle.startswith("A near miss")
 
 
 def test_rewards_never_steer_it():
-    settings = EASY.changed({"reward": False})
-    episodes = [episode(seed, Bank(), settings) for seed in (100, 101, 102)]
+    experiment = EASY.changed({"reward": False})
+    episodes = [episode(seed, Bank(), experiment) for seed in (100, 101, 102)]
     other = [replace(e, end=e.end.model_copy(update={"reward": -1.0})) for e in episodes]
-    one, two = (evolved(Bank(), each, settings).skills for each in (episodes, other))
+    one, two = (evolved(Bank(), each, experiment).skills for each in (episodes, other))
     assert one
     assert [(s.text, s.recipe) for s in one] == [(s.text, s.recipe) for s in two]

@@ -1,15 +1,15 @@
 import asyncio
 from dataclasses import replace
 
-import engine.workers
 import pytest
 
+from engine.core import workers
 from engine.loop.allowance import rehearsal_for
 from engine.loop.evolution import evolver_input
 from engine.physics.rollout import judge
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
-from engine.tasks.puzzles.puzzle_set import puzzle_for
-from engine.tasks.puzzles.recipe import Recipe
+from engine.tasks.puzzles.puzzle_set import puzzles_of
+from engine.tasks.puzzles.recipe import Recipe, work_out
 from levels.placement import Placement
 from tests.support.runs import bank_files, played
 
@@ -22,18 +22,19 @@ def run(tmp_path_factory):
 
 
 def seeds_won(run, skill):
-    tasks = {seed: puzzle_for(run.settings, seed) for seed in range(1, 13)}
+    scenes = {seed: puzzles_of(run).scene(seed) for seed in range(1, 13)}
     return {
         seed
-        for seed, task in tasks.items()
-        if (action := task.work_out(skill.recipe).action)
-        and judge(task.scene, Placement(**action)).solved
+        for seed, scene in scenes.items()
+        if (action := work_out(skill.recipe, scene).action)
+        and judge(scene, Placement(**action)).solved
     }
 
 
 def last_lesson(run, allowance):
-    lesson = evolver_input(run, run.state.evolutions[2], run.state.bank_version)
-    return replace(lesson, rehearsal=rehearsal_for(run.state, 2, allowance))
+    tasks = puzzles_of(run)
+    lesson = evolver_input(run, tasks, run.state.evolutions[2], run.state.bank_version)
+    return replace(lesson, rehearsal=rehearsal_for(run.state, tasks, 2, allowance))
 
 
 def test_each_record_is_true_and_the_set_covers_the_scenes(run):
@@ -54,8 +55,8 @@ def test_the_actor_opens_with_the_recipe_that_won_most(run):
 
 
 def test_the_workers_change_nothing(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(engine.workers, "cores", lambda: 1)
-    monkeypatch.setattr(engine.workers, "_shared", lambda: None)
+    monkeypatch.setattr(workers, "cores", lambda: 1)
+    monkeypatch.setattr(workers, "_shared", lambda: None)
     assert bank_files(played(tmp_path, **SHORT, rehearse=900).path) == bank_files(run.path)
 
 
