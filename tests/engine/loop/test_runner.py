@@ -4,8 +4,8 @@ import pytest
 
 from engine.analysis.summary import summarise
 from engine.core.errors import InputError
-from engine.store import run as folder
 from engine.store.run import Run
+from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from tests.support.runs import (
     actor_requests,
     bank_files,
@@ -85,7 +85,7 @@ def test_a_run_never_overwrites_anything(tmp_path):
 
 def test_a_run_under_other_physics_opens_but_does_not_resume(tmp_path, monkeypatch):
     run = new_run(tmp_path / "run")
-    monkeypatch.setattr(folder, "PHYSICS_VERSION", 99)
+    monkeypatch.setattr(PuzzleSet, "physics", 99)
     assert not summarise(Run(run.path)).finished
     with pytest.raises(InputError, match="other physics"):
         resumed(run.path)

@@ -46,8 +46,9 @@ def test_listing_models_says_how_to_start_ollama():
 def checked_in_a_new_process(name, **variables):
     program = f"""
 import asyncio, sys
-from engine.errors import LastingFault
-from engine.models.catalog import ModelOptions, connect
+from engine.core.errors import LastingFault
+from engine.core.chat import ModelOptions
+from engine.models.catalog import connect
 try:
     asyncio.run(connect({name!r}, ModelOptions()).check())
 except LastingFault as fault:
