@@ -5,7 +5,7 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from engine.core.agents import BeforeTurn
 from engine.core.chat import Reply, ToolCall, ToolSpec
@@ -79,11 +79,13 @@ def _view_of(episode: Episode) -> View:
 
 def _call_in(answer: object) -> ToolCall:
     """As the log will hold it: plain JSON, with numpy's numbers made Python's."""
+    import numpy as np  # Here, so that importing the API stays quick.
+
     try:
         if isinstance(answer, ToolCall):
             plain = json.dumps(answer.arguments, allow_nan=False, default=lambda it: it.tolist())
             return ToolCall(name=answer.name, arguments=json.loads(plain))
-        x, y, radius = map(float, cast(Any, answer))
+        x, y, radius = np.asarray(answer, float).tolist()
         return _call_in(ToolCall(name=TRY, arguments=Placement(x, y, radius)._asdict()))
     except (TypeError, ValueError, AttributeError):
         raise InputError(

@@ -57,7 +57,16 @@ def test_an_actor_that_fails_can_be_resumed_to_the_same_result(tmp_path):
 
 @pytest.mark.parametrize(
     "answer",
-    [None, "123", (1, 2), (0, np.nan, 1), {"x": 1}, api.ToolCall(name="f", arguments={"x": {1}})],
+    [
+        None,
+        "123",
+        b"123",
+        {1, 2, 3},
+        (1, 2),
+        (0, np.nan, 1),
+        {"x": 1},
+        api.ToolCall(name="f", arguments={"x": {1}}),
+    ],
 )
 def test_a_bad_return_is_one_clear_error(tmp_path, answer):
     with pytest.raises(api.InputError, match="The Actor returned"):
