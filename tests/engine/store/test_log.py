@@ -11,7 +11,6 @@ from engine.core.chat import Reply, ToolCall
 from engine.core.errors import InputError
 from engine.core.events import HintGiven, RunResumed
 from engine.launch.start import run_to_end
-from engine.loop.episode import play_episode
 from engine.loop.jobs import unsteered
 from engine.store.run import Run
 from tests.support.claude_answers import Fault, answer, call, text, written_call
@@ -49,7 +48,7 @@ def test_any_reply_is_logged_and_reads_back(tmp_path_factory, words, calls, raw)
         return Reply(text=words, thinking=words, calls=calls, raw=raw)
 
     async def executor(job, record, gate):
-        await play_episode(job.progress, job.task, actor, record, unsteered)
+        await job.do(None, record, unsteered, actor)
 
     asyncio.run(run_to_end(run, executor=executor))
     assert run.state.finished and Run(run.path).state.episodes == run.state.episodes
