@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from engine.core.errors import InputError
 from engine.physics.branches import Rollout
 from engine.physics.settings import HOLD_STEPS, shifted
-from levels.catalog import LEVELS, find_level
+from engine.tasks.needs_physics import puzzle_for
+from levels.catalog import LEVELS
 from levels.level import MAX_SEED
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
 from levels.scene import HALF_BOX
@@ -62,7 +63,7 @@ class PuzzleEnv(gymnasium.Env[Observation, Vector]):
             raise InputError(f"An episode cannot have {turns} turns: give 1 or more.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"There is no render mode {render_mode!r}: use rgb_array or ansi.")
-        self.level, self.turns, self.variant = find_level(level), turns, variant
+        self.level, self.turns, self.variant = puzzle_for("Gymnasium", str(level)), turns, variant
         self.physics, self.render_mode = shifted(shift), render_mode
         self.scene = self.level.scene(0, variant)
         self._table = len(self.scene.objects), len(COLUMNS)

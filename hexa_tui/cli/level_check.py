@@ -23,6 +23,14 @@ def levels(context: Context, as_json: AsJson = False) -> None:
         world.levels(as_json)
 
 
+@app.command("textarena", help="List TextArena's games for one player.")
+@app.command("scienceworld", help="List ScienceWorld's experiments.")
+def names(context: Context, as_json: AsJson = False) -> None:
+    from hexa_tui.cli.families import print_names
+
+    print_names(str(context.info_name), as_json)
+
+
 @app.command()
 def check(
     file: Annotated[str, Argument(metavar="FILE", help="A TOML scene, a bundle or a name.")],
@@ -39,11 +47,11 @@ def check(
     """Say whether a level is valid, solvable and not trivial. Exits with 1 if it is not."""
     import asyncio
 
+    from engine.tasks.needs_physics import puzzle_for
     from engine.tasks.puzzles.vetting import vet
-    from levels.catalog import find_level
     from skills.seeds import parse_seeds
 
-    level = find_level(file, goal)
+    level = puzzle_for("`levels check`", file, goal)
     try:
         chosen = parse_seeds(seeds or "") or [*(level.variants or range(_SEEDS))][:_SEEDS]
     except ValueError as error:

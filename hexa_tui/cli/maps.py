@@ -22,6 +22,7 @@ from levels.placement import MAX_RADIUS, MIN_RADIUS
 from levels.scene import Scene
 
 if TYPE_CHECKING:
+    from engine.tasks.needs_physics import no_puzzle, puzzle_for
     from engine.tasks.puzzles.marks import Mark
 
 _LETTERS: dict[int, str] = {Cell.ILLEGAL: "-", Cell.LOST: ".", Cell.WON: "#"}
@@ -96,15 +97,16 @@ def _subject(
     from engine.store.run import Run, open_bank
     from engine.tasks.puzzles.marks import recipes_in, tries_in
     from engine.tasks.puzzles.puzzle_set import puzzles_of
-    from levels.catalog import find_level
     from levels.files import plain_name
 
     opened, tries, usual_shift = Run(run) if run else None, [], ""
+    if opened and opened.header.level and opened.header.level.source:
+        raise no_puzzle("`map`", opened.settings.level)
     # The tries were made in the run's own copy of the level, whatever has become of the file.
     if opened and opened.settings.level in (level, plain_name(Path(level))):
         found = puzzles_of(opened).level
     else:
-        found = find_level(level, goal)
+        found = puzzle_for("`map`", level, goal)
     recipes = open_bank(bank) if bank else None
     if opened:
         episode = opened.state.episodes.get(episode_id(found.name, seed))

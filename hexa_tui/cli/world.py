@@ -1,4 +1,4 @@
-"""The commands that look at the puzzles: levels, show and simulate."""
+"""The commands that look at the levels: levels, show and simulate."""
 
 import os
 from dataclasses import asdict, replace
@@ -29,6 +29,7 @@ Shift = Annotated[
 def levels(as_json: AsJson = False) -> None:
     """List the levels, with their goals and tools."""
     from engine.tasks.puzzles.puzzle_set import PuzzleSet
+    from hexa_tui.cli.families import family_rows, print_families
     from levels.catalog import LEVELS
 
     tools = {name: [tool.name for tool in PuzzleSet(name).specs] for name in LEVELS}
@@ -38,6 +39,7 @@ def levels(as_json: AsJson = False) -> None:
                 {"name": name, "goal": it.goal, "description": it.description, "tools": tools[name]}
                 for name, it in LEVELS.items()
             ]
+            + family_rows()
         )
         return
     first, *others = tools.values()
@@ -51,6 +53,7 @@ def levels(as_json: AsJson = False) -> None:
         table.add_row(name, " on ".join(level.goal), "\n".join(own))
     out.print(table)
     out.print(f"\nEvery level has {', '.join(shared)}.")
+    print_families()
 
 
 def show(
@@ -62,9 +65,15 @@ def show(
     names: Annotated[bool, Option(help="Write each object's name beside it.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Draw a scene."""
+    """Draw a scene, or print the rules and the start of any other task."""
+    from engine.tasks.catalog import is_puzzle
     from levels.catalog import find_level
 
+    if not is_puzzle(level):
+        from hexa_tui.cli.families import show_task
+
+        show_task(level, seed, variant, goal, as_json)
+        return
     scene = find_level(level, goal).scene(seed, variant)
     if as_json:
         objects = {shape.name: {"kind": shape.kind, **asdict(shape)} for shape in scene.objects}
@@ -105,9 +114,9 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Place the red ball and see what happens: once, or for each row of a file."""
-    from levels.catalog import find_level
+    from engine.tasks.needs_physics import puzzle_for
 
-    found, factors = find_level(level, goal), canonical(shift or "")
+    found, factors = puzzle_for("`simulate`", level, goal), canonical(shift or "")
     if at and not batch:
         scene = found.scene(seed or 0, variant)
         _simulate_one(scene, Placement(*at), factors, glyphs, as_json, gif, png)
