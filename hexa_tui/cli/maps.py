@@ -22,7 +22,6 @@ from levels.placement import MAX_RADIUS, MIN_RADIUS
 from levels.scene import Scene
 
 if TYPE_CHECKING:
-    from engine.tasks.needs_physics import no_puzzle, puzzle_for
     from engine.tasks.puzzles.marks import Mark
 
 _LETTERS: dict[int, str] = {Cell.ILLEGAL: "-", Cell.LOST: ".", Cell.WON: "#"}
@@ -95,6 +94,7 @@ def _subject(
 ) -> _Subject:
     from engine.core.schedule import episode_id
     from engine.store.run import Run, open_bank
+    from engine.tasks.needs_physics import no_puzzle, puzzle_for
     from engine.tasks.puzzles.marks import recipes_in, tries_in
     from engine.tasks.puzzles.puzzle_set import puzzles_of
     from levels.files import plain_name

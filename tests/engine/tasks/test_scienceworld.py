@@ -79,7 +79,7 @@ def test_random_play_is_the_same_with_several_jobs(tmp_path):
 def test_seeds_are_the_variations():
     given = {"level": "scienceworld:identify-life-stages-2", "model": "claude"}
     settings = configure(given).settings
-    assert sorted([*settings.warmup_seeds, *settings.seeds]) == [*range(10)]
+    assert sorted([*settings.warmup_seeds, *settings.seeds]) == [*range(1, 10)]
     with pytest.raises(InputError, match="choose from 0-9"):
         configure(given | {"seeds": "10"})
     with pytest.raises(InputError, match="the nearest is boil"):
@@ -101,3 +101,13 @@ def test_java_ends_when_its_parent_is_killed():
             return
         time.sleep(0.05)
     pytest.fail("Java still runs.")
+
+
+def test_choices_keep_their_order_on_another_machine(monkeypatch):
+    def choices(cores):
+        monkeypatch.setattr(scienceworld, "_LIGHT", [f"-XX:ActiveProcessorCount={cores}"])
+        with closing(scienceworld.ScienceWorld(3, "mendelian-genetics-known-plant")) as task:
+            return task.act("open door")
+
+    first = choices(1)
+    assert "Ambiguous" in first and first == choices(8)

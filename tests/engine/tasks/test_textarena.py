@@ -77,7 +77,7 @@ def test_a_bank_transfers_to_another_game(tmp_path, claude):
         assert schema_of(body)
         return answer(text(json.dumps({"skills": [skill | cited]})))
 
-    claude.script, to, bank = cite, "textarena:Mastermind-v0", tmp_path / "bank.json"
+    claude.script, to, bank = cite, "textarena:Mastermind-v0", tmp_path / "bank.toml"
     done = hexa_lab(
         "bank", "transfer", tmp_path / "run", "--to", to, "--out", bank, "--model", "claude"
     )
