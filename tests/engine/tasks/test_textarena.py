@@ -84,7 +84,7 @@ def test_a_bank_transfers_to_another_game(tmp_path, claude):
     assert done.code == 0, done.err
     assert load_bank(bank).level == to
     seen = []
-    options = {"method": "frozen", "bank": bank, "seeds": "0", "turns": 1}
+    options = {"method": "offline", "bank": bank, "seeds": "0", "turns": 1}
     run_experiment(to, lambda view: seen.append(view) or move(1), tmp_path / "next", **options)
     assert "Rule out half." in seen[0].memory
 
