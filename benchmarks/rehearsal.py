@@ -16,7 +16,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from engine.tasks.puzzles.builtin.repertoire import improve
+from engine.tasks.puzzles.builtin.rehearsing import improve
 from engine.tasks.puzzles.builtin.search import SceneModel
 from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal

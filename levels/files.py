@@ -7,11 +7,9 @@ from io import StringIO
 from pathlib import Path
 
 from levels.blueprint import MAX_BYTES, Blueprint, read_blueprint
-from levels.bundle import GOALS, Bundle
-from levels.bundle_format import read_entries
+from levels.bundle import GOALS, MAX_PACKED, MAX_UNPACKED, Bundle, read_entries, unpacked
 from levels.errors import LevelError
 from levels.limits import goal_among
-from levels.unpacking import MAX_PACKED, MAX_UNPACKED, unpacked
 
 LevelFile = Blueprint | Bundle
 """A file's content. It needs no disk, and can be pickled."""

@@ -8,11 +8,20 @@ from pydantic import ValidationError
 
 from skills.bank import Bank
 from skills.documents import explain
-from skills.entries import KINDS, Author, Entry, Kind, Record, Skill, plain_fields
+from skills.entries import (
+    KINDS,
+    Author,
+    Entry,
+    Kind,
+    Record,
+    Skill,
+    all_sources,
+    are_twins,
+    plain_fields,
+)
 from skills.errors import BankError
 from skills.retrieval import Policy, check_pins, ranked
 from skills.rewards import reward
-from skills.twins import all_sources, are_twins
 
 Op = Literal[
     "add", "refine", "merge", "replace", "retire", "support", "record",
@@ -62,7 +71,7 @@ def revise(
     """Apply each edit that passes the checks, then drop what the bank has no room for.
 
     `rewards` holds the episodes that may be cited, and `protected` the entries that a person
-    has just changed, which stand against the Evolver.
+    has just changed, which the Evolver cannot rewrite or drop.
     """
     draft = _Draft(bank, author, policy, rewards or {}, protected)
     applied, rejected = [], []

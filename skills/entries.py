@@ -1,6 +1,10 @@
-"""The two things that a bank holds: skills and mistakes."""
+"""The two things that a bank holds, skills and mistakes, and when two of them say the same."""
 
 import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from math import fsum
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -19,6 +23,8 @@ NeededText = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=r"\S"
 EntryId = Annotated[str, StringConstraints(min_length=1, max_length=120)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Reward = Annotated[float, Field(ge=-1, le=1)]
+# A number keeps its sign and its point: -1.5 is neither 1.5 nor 15.
+_PIECE = re.compile(r"(?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:\.\d+)*|\S")
 
 
 class Record(BaseModel):
@@ -136,3 +142,31 @@ class Mistake(_Entry):
 
 Entry = Skill | Mistake
 KINDS: dict[Kind, type[Skill] | type[Mistake]] = {"skill": Skill, "mistake": Mistake}
+
+
+def are_twins(one: Entry, other: Entry) -> bool:
+    """The same words, whatever their case, spacing and punctuation, and the same recipe."""
+    first, second = (plain_fields(e.recipe) if isinstance(e, Skill) else None for e in (one, other))
+    if first != second:
+        return False
+    pairs = zip(one.text.values(), other.text.values(), strict=True)
+    return all(_wording(mine) == _wording(theirs) for mine, theirs in pairs)
+
+
+def all_sources(entries: Sequence[Entry]) -> dict[str, Any]:
+    """The fields of an entry that has the sources of all these."""
+    return {
+        "sources": {id: reward for each in entries for id, reward in each.sources.items()},
+        "older_sources": sum(each.older_sources for each in entries),
+        "older_rewards": sum(each.older_rewards for each in entries),
+    }
+
+
+@lru_cache(maxsize=4096)
+def _wording(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
+    return " ".join(piece for piece in _PIECE.findall(plain) if not _is_punctuation(piece[-1]))
+
+
+def _is_punctuation(character: str) -> bool:
+    return character == "`" or unicodedata.category(character)[0] in "PC"

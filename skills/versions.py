@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from skills.bank import Bank
-from skills.entries import Entry
-from skills.twins import all_sources, are_twins
+from skills.entries import Entry, all_sources, are_twins
 
 
 class Change(NamedTuple):

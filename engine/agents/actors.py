@@ -14,11 +14,8 @@ from engine.core.events import Reflected
 def model_actor(ask: Ask) -> Actor:
     async def reply(episode: Episode) -> Reply:
         given = await ask(request_for(episode))
-        return (
-            _as_final_answer(given, episode.start.answer_tool)
-            if episode.start.answer_schema
-            else given
-        )
+        start = episode.start
+        return _as_final_answer(given, start.answer_tool) if start.answer_schema else given
 
     return reply
 

@@ -1,7 +1,7 @@
 """The form of a model Evolver's answer: its schema, and reading edits out of it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -13,6 +13,7 @@ from skills.bank import Bank
 from skills.edits import Edit
 from skills.entries import KINDS, Kind
 
+_Op = Literal["add", "refine", "merge", "replace", "retire", "support"]
 _CUT_SHORT = {
     "cut": "it reached the length limit; write less.",
     "unparsed": "it could not be parsed.",
@@ -26,7 +27,7 @@ _LONGEST_TITLE, _LONGEST_FIELD = 100, 800
 class _Edit(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
-    op: Literal["add", "refine", "merge", "replace", "retire", "support"]
+    op: _Op
     targets: tuple[str, ...] = ()
     episodes: tuple[str, ...] = ()
 
@@ -50,7 +51,7 @@ def answer_schema(
     # Four fields, at two characters a token, leave a quarter of the tokens for the JSON itself.
     length = min(reply_tokens // (most * len(kinds)) * 3 // 8, _LONGEST_FIELD)
     edits = {f"{kind}s": _list(_edit(kind, bank, episodes, length, recipe), most) for kind in kinds}
-    return _object(edits)
+    return object_schema(edits)
 
 
 def edits_in(reply: Reply, kinds: Sequence[Kind], recipes: bool = False) -> list[Edit]:
@@ -82,10 +83,7 @@ def _edit(
     kind: Kind, bank: Bank, episodes: Sequence[str], length: int, recipe: Data | None
 ) -> Data:
     ids = [entry.id for entry in bank.entries.values() if entry.kind == kind]
-    ops = (
-        ["add", "refine", "merge", "replace", "retire", "support"] if ids and episodes else ["add"]
-    )
-    fields: Data = {"op": _one_of(ops)}
+    fields: Data = {"op": _one_of(get_args(_Op) if ids and episodes else ["add"])}
     if ids:
         fields["targets"] = _list(_one_of(ids), len(ids))
     if episodes:
@@ -95,7 +93,7 @@ def _edit(
     for name in KINDS[kind].text_fields:
         longest = min(length, _LONGEST_TITLE) if name == "title" else length
         fields[name] = {"type": "string", "maxLength": longest}
-    return _object(fields | ({"recipe": recipe} if recipe and kind == "skill" else {}))
+    return object_schema(fields | ({"recipe": recipe} if recipe and kind == "skill" else {}))
 
 
 def _one_of(choices: Sequence[str]) -> Data:
@@ -106,7 +104,7 @@ def _list(item: Data, most: int) -> Data:
     return {"type": "array", "items": item, "maxItems": most}
 
 
-def _object(fields: Data) -> Data:
+def object_schema(fields: Data) -> Data:
     return {
         "type": "object",
         "properties": fields,

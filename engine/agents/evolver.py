@@ -6,7 +6,7 @@ from itertools import zip_longest
 from engine.agents.answers import answer_schema, edits_in
 from engine.agents.prompts import entry_text, prompt, recipe_text
 from engine.agents.transcripts import shorter_and_shorter, transcript
-from engine.core.agents import Ask, Evolver, EvolverInput, NoUsableAnswer
+from engine.core.agents import Ask, Evolver, EvolverInput, NoUsableAnswer, Recipes
 from engine.core.chat import Limits, Reply, Request, UserMessage
 from engine.core.episode import Episode
 from engine.models.limits import estimate_tokens
@@ -24,7 +24,7 @@ _FOR_REHEARSAL = 1500
 
 def model_evolver(ask: Ask, limits: Limits) -> Evolver:
     async def propose(inputs: EvolverInput) -> list[Edit]:
-        recipes = inputs.tasks.recipes if _takes_recipes(inputs) else None
+        recipes = _recipes(inputs)
         findings = ""
         if recipes and inputs.rehearsal:
             question = _request(inputs, room_in(limits) - _FOR_REHEARSAL, limits.reply)
@@ -85,8 +85,9 @@ def _kinds(inputs: EvolverInput) -> list[Kind]:
     return ["mistake", "skill"] if with_mistakes else ["skill"]
 
 
-def _takes_recipes(inputs: EvolverInput) -> bool:
-    return inputs.settings.with_recipes and inputs.name == "skills"
+def _recipes(inputs: EvolverInput) -> Recipes | None:
+    takes_them = inputs.settings.with_recipes and inputs.name == "skills"
+    return inputs.tasks.recipes if takes_them else None
 
 
 def _checked(edits: list[Edit], inputs: EvolverInput) -> list[Edit]:
@@ -110,7 +111,7 @@ def _request(inputs: EvolverInput, room: int, reply_tokens: int, *notes: str) ->
     for episodes, detail in shorter_and_shorter(_to_read(inputs)):
         told = "\n\n".join(transcript(each, detail, settings.reward) for each in episodes)
         text = prompt(f"pass_{inputs.name}", bank=bank or "(empty)", episodes=told)
-        recipes = inputs.tasks.recipes if _takes_recipes(inputs) else None
+        recipes = _recipes(inputs)
         recipe, about = recipes.question(inputs, episodes) if recipes else (None, "")
         text = "\n\n".join(filter(None, [text, about, *notes]))
         ids = [episode.id for episode in episodes]

@@ -23,7 +23,7 @@ from engine.launch.start import connected, run_to_end
 from engine.loop.jobs import local_executor
 from engine.store.run import Run
 from engine.tasks.catalog import tasks_of
-from engine.tasks.puzzles.model_recipes import rehearse
+from engine.tasks.puzzles.grounding import rehearse
 from engine.tasks.puzzles.recipe import Recipe
 
 

@@ -94,10 +94,8 @@ def check_playable(experiment: Experiment, outside: bool) -> None:
                 f"--method random needs {tasks.name} to define random_call(self, rng)."
             )
     elif tasks.recipes is None:
-        for role, model in {
-            "model": settings.model,
-            "evolver": settings.evolves and settings.evolver,
-        }.items():
+        models = {"model": settings.model, "evolver": settings.evolves and settings.evolver}
+        for role, model in models.items():
             if model == BUILTIN:
                 raise InputError(
                     f"The built-in agent knows only physics puzzles, and {tasks.name} is none. "
@@ -133,11 +131,8 @@ def why_unread(experiment: Experiment, bank: Bank) -> str:
         )
     if settings.retriever == "scene":
         skills = [skill for skill in bank.skills if not skill.muted]
-    if (
-        settings.model == BUILTIN
-        and recipes
-        and not any(recipes.fits(s.recipe or {}) for s in skills)
-    ):
+    written = (skill.recipe or {} for skill in skills)
+    if settings.model == BUILTIN and recipes and not any(map(recipes.fits, written)):
         return (
             f"The built-in agent reads only recipes, and {settings.bank} gives it none for "
             f"{settings.level}, {_SAME}. Give --model a language model, or give a skill a recipe."

@@ -15,10 +15,9 @@ from engine.core.task_set import Experiment
 from engine.launch.start import shapers
 from engine.loop.jobs import logged
 from engine.models.caller import Caller
-from engine.store.ledger import Ledger
 from engine.store.log import EventLog
 from engine.store.run import Run
-from engine.store.state import Pass
+from engine.store.state import Ledger, Pass
 from skills.bank import Bank, Transfer
 from skills.files import fingerprint, load_bank
 

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
-from engine.core.agents import EvolverInput
+from engine.core.agents import EvolverInput, Spender
 from engine.core.episode import Episode
 from engine.core.events import EditsReviewed, EvolutionStarted, GateJudged
 from engine.core.schedule import Round
-from engine.core.settings import BUILTIN, GATE_SEEDS
+from engine.core.settings import BUILTIN, GATE_SEEDS, Settings
 from engine.core.task_set import Experiment, TaskSet
-from engine.loop.allowance import rehearsal_for
 from engine.loop.jobs import EpisodeJob, Executor, PassJob, unsteered
 from engine.loop.memory import Retriever, episode_start
 from engine.loop.steering import Steering
 from engine.store.run import Run
-from engine.store.state import Evolution
+from engine.store.state import Evolution, RunState
 from skills.bank import Bank
 from skills.versions import differences
+
+MOST_SCENES = 200
+"""The latest. With more, testing one recipe would use up a long run's share."""
+HEAD_START = 15
+"""A share grows with the scenes played, plus this many, so that the first can find a win."""
 
 
 async def evolve(
@@ -108,11 +113,8 @@ def _commit(run: Run, tasks: TaskSet, evolution: Evolution, played: Sequence[Epi
     bank, seeds = _revised(run, tasks, evolution), [each.start.seed for each in played]
     if gate := evolution.gate:
         if not gate.accepted:
-            bank = (
-                run.bank()
-                .next_version("evolver", ())
-                .model_copy(update={"last_ids": bank.last_ids})
-            )
+            unchanged = run.bank().next_version("evolver", ())
+            bank = unchanged.model_copy(update={"last_ids": bank.last_ids})
         bank = bank.model_copy(update={"changes": (*bank.changes, gate.in_words)})
         seeds += gate.seeds
     rollouts = sum(proposal.rollouts for proposal in evolution.proposals)
@@ -150,3 +152,34 @@ async def judge_bank(
         turns=(turns[0], turns[1]),
         accepted=(won[1], -turns[1]) >= (won[0], -turns[0]),
     )
+
+
+def rehearsal_for(
+    state: RunState, tasks: TaskSet, round: int, allowance: int | None = None
+) -> Spender | None:
+    """It is given only scenes whose episodes have ended, and never a test seed or the gate's."""
+    settings = state.settings
+    taught = ("warmup", "scored") if settings.rules.after_round != "nothing" else ("warmup",)
+    played = (
+        each.start
+        for each in reversed(state.episodes.values())
+        if each.end and each.start.phase in taught and each.start.round <= round
+    )
+    latest = sorted(islice(played, MOST_SCENES), key=lambda start: (start.round, start.seed))
+    scenes = {start.episode: start.seed for start in latest}
+    if allowance is None:
+        allowance = _share(max(settings.rehearse - state.rehearsal_rollouts, 0), settings, round)
+    key, recipes = f"{settings.rng}/{round}", tasks.recipes
+    return recipes.rehearsal(scenes, allowance, key) if scenes and recipes else None
+
+
+def _share(left: int, settings: Settings, round: int) -> int:
+    """What an evolution leaves unspent goes to the later ones."""
+    size, warm, seeds = settings.round_size, len(settings.warmup_seeds), len(settings.seeds)
+    last = -(-seeds // size) if settings.rules.after_round != "nothing" else 0
+    weights = [
+        HEAD_START + min(warm + min(number * size, seeds), MOST_SCENES)
+        for number in range(round, min(last, round + MOST_SCENES) + 1)
+    ]
+    later = max(last - round - MOST_SCENES, 0) * (HEAD_START + MOST_SCENES)
+    return left * weights[0] // (sum(weights) + later) if weights else left

@@ -13,12 +13,14 @@ from engine.core.events import HintGiven, Steered
 from engine.store.run import Run
 from skills.entries import MAX_TEXT
 
+Subject = Literal["episodes", "edits"]
+
 
 @dataclass
 class Question:
     """What a held run is waiting to hear: which of these episodes, or of these edits, to keep."""
 
-    about: Literal["episodes", "edits"]
+    about: Subject
     round: int
     answer: asyncio.Future[Collection[int]]
     episodes: Sequence[Episode] = ()
@@ -105,11 +107,7 @@ class Steering:
         return await self._ask("edits", round, edits) if edits else ()
 
     async def _ask(
-        self,
-        about: Literal["episodes", "edits"],
-        round: int,
-        choices: int,
-        episodes: Sequence[Episode] = (),
+        self, about: Subject, round: int, choices: int, episodes: Sequence[Episode] = ()
     ) -> Collection[int]:
         if not self.curating:
             return range(choices)

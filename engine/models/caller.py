@@ -7,15 +7,18 @@ from itertools import count
 from typing import Literal
 
 from engine.core.chat import FREE, ChatModel, Limits, PassingFault, Reply, Request, Usage, storable
-from engine.core.errors import InputError, LastingFault
+from engine.core.errors import LastingFault
 from engine.core.events import CallEstimated, CallFailed, Recorder
 from engine.core.settings import Settings
 from engine.models.budget import Budget
-from engine.models.catalog import connect, has_price, is_paid
+from engine.models.catalog import check_price, connect
 from engine.models.limits import estimate_tokens, likely_tokens
 
 AHEAD = 256
 """Output tokens that are logged before they come, so that no kill leaves any uncounted."""
+WAITS = (0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 60)
+"""Seconds before each new attempt. A fault that outlasts them all pauses the run."""
+LONGEST_WAIT = 600
 
 
 class Meter:
@@ -42,10 +45,6 @@ class Meter:
         return usage.model_copy(update={"estimated_tokens": usage.tokens})
 
 
-WAITS = (0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 60)
-"""Seconds before each new attempt. A fault that outlasts them all pauses the run."""
-LONGEST_WAIT = 600
-
 Stream = Callable[[str | None, Literal["text", "thinking"], str], None]
 """Hears a reply as it is written, with its episode, or None for the Evolver's."""
 
@@ -66,11 +65,7 @@ class Caller:
     async def check(self) -> None:
         """Make sure, at no cost, that every model can be used."""
         for name, model in self._models.items():
-            if is_paid(name) and not has_price(name) and self.budget.max_tokens is None:
-                raise InputError(
-                    f"The price of {name} is unknown, so --max-cost cannot hold it. "
-                    "Give --max-tokens."
-                )
+            check_price(name, self.budget.max_tokens)
             for wait in (*WAITS[:5], None):
                 try:
                     self.limits[name] = await model.check()

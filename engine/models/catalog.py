@@ -43,6 +43,13 @@ def has_price(name: str) -> bool:
     return dearest(resolve(name), input_tokens=1, output_tokens=1).cost_usd is not None
 
 
+def check_price(name: str, max_tokens: int | None) -> None:
+    if max_tokens is None and not has_price(name):
+        raise InputError(
+            f"The price of {name} is unknown, so --max-cost cannot hold it. Give --max-tokens."
+        )
+
+
 def connect(name: str, options: ModelOptions) -> ChatModel:
     """Returns at once: nothing is imported or sent before the first `check` or `reply`."""
     model = resolve(name)

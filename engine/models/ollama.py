@@ -30,6 +30,17 @@ from engine.core.values import Data, Value, quoted
 from engine.models import prompted_tools
 from engine.models.limits import limits_for, most_tokens
 
+_USUAL = Limits(window=32_768, reply=4096)
+_USUAL_WHEN_THINKING = Limits(window=32_768, reply=8192)
+_PATIENCE = 900
+"""Seconds. Nothing is streamed while a model loads and reads, which on a CPU takes minutes."""
+_STOP_OF_ERROR: dict[str, Stop] = {
+    r"exceeds? .*context|longer than the context|context length exceeded": "context_full",
+    r"pars\w+ .*tool.?call|tool.?call.* pars|XML syntax error|invalid character": "unparsed",
+    r"token repeat limit": "cut",
+}
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minItems", "maxItems")
+
 
 class Client(ollama.AsyncClient):
     def __init__(self, *, patience: float) -> None:
@@ -92,17 +103,6 @@ def _fault_of(error: ollama.ResponseError, model: str) -> Exception:
             f"Ollama rejected the request ({said}). Check OLLAMA_HOST, or try another model."
         )
     return PassingFault(f"Ollama failed ({said}).")
-
-
-_USUAL = Limits(window=32_768, reply=4096)
-_USUAL_WHEN_THINKING = Limits(window=32_768, reply=8192)
-_PATIENCE = 900
-"""Seconds. Nothing is streamed while a model loads and reads, which on a CPU takes minutes."""
-_STOP_OF_ERROR: dict[str, Stop] = {
-    r"exceeds? .*context|longer than the context|context length exceeded": "context_full",
-    r"pars\w+ .*tool.?call|tool.?call.* pars|XML syntax error|invalid character": "unparsed",
-    r"token repeat limit": "cut",
-}
 
 
 class _Profile(Value):
@@ -214,9 +214,6 @@ def _reply_of(parts: list[ChatResponse], stop: Stop) -> Reply:
             output_tokens=sum(part.eval_count or 0 for part in parts),
         ),
     )
-
-
-_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minItems", "maxItems")
 
 
 def body_of(request: Request, *, native_tools: bool) -> Data:

@@ -23,6 +23,12 @@ from levels.geometry import bounds, gap
 from levels.scene import HALF_BOX
 from levels.shapes import Shape
 
+HARDEST_PUSH = 20.0
+"""Metres a second. Much faster, and things would pass through thin bars."""
+SMALLEST = 0.05
+_SIZES = ("radius", "length", "thickness", "floor_width", "rim_width", "height", "wall")
+_ROUNDING = 1e-9
+
 
 class Intervener:
     def __init__(
@@ -135,13 +141,6 @@ class Intervener:
             f"{when[0]} and {when[1]} do not meet between steps {since} and {end}: "
             "name two that do, or give a step."
         )
-
-
-HARDEST_PUSH = 20.0
-"""Metres a second. Much faster, and things would pass through thin bars."""
-SMALLEST = 0.05
-_SIZES = ("radius", "length", "thickness", "floor_width", "rim_width", "height", "wall")
-_ROUNDING = 1e-9
 
 
 def check_push(shape: Shape, vx: float, vy: float) -> None:

@@ -1,11 +1,13 @@
 """A rollout is a pure function of scene, placement, physics and interventions."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import pymunk
 
+from engine.core.workers import start_pool
 from engine.physics.intervener import Intervener
 from engine.physics.interventions import Intervention
 from engine.physics.records import Contact, Film, Motion, Observation, Verdict
@@ -17,6 +19,9 @@ from levels.scene import Scene
 from levels.shapes import Ball
 
 _GAP_TOLERANCE = 1e-4
+TRIALS_PER_WORKER = 200
+"""Fewer than this take less time than starting a process for them."""
+_CHUNK = 50
 
 
 def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Verdict:
@@ -33,10 +38,6 @@ def wins_soon(scene: Scene, placement: Placement | None, physics: Physics, patie
         if step > patience and not simulation.held:
             break
     return simulation.solved
-
-
-def film(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Film:
-    return observe(scene, placement, physics=physics).film
 
 
 def observe(
@@ -72,16 +73,16 @@ def observe(
         frames.append(poses())
         holds.append(simulation.held)
     tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
-    reel = Film(simulation.solved, simulation.step, simulation.objects, tracks)
-    reel = intervener.edited(reel) if intervener else reel
-    closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(reel, scene.goal)
+    film = Film(simulation.solved, simulation.step, simulation.objects, tracks)
+    film = intervener.edited(film) if intervener else film
+    closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(film, scene.goal)
     return Observation(
-        film=reel,
+        film=film,
         contacts=tuple(contacts),
         final={name: _motion_of(body) for name, body in bodies.items()},
         closest_gap=closest_gap,
         closest_step=closest_step,
-        final_gap=0.0 if holds[-1] else _gap_at(reel, scene.goal, reel.steps),
+        final_gap=0.0 if holds[-1] else _gap_at(film, scene.goal, film.steps),
         held_steps=max(holds),
     )
 
@@ -91,32 +92,49 @@ def _motion_of(body: pymunk.Body) -> Motion:
     return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
 
 
-def _gap_at(reel: Film, pair: tuple[str, str], step: int) -> float:
-    return gap(reel.shape_at(pair[0], step), reel.shape_at(pair[1], step))
+def _gap_at(film: Film, pair: tuple[str, str], step: int) -> float:
+    return gap(film.shape_at(pair[0], step), film.shape_at(pair[1], step))
 
 
-def _closest(reel: Film, pair: tuple[str, str]) -> tuple[float, int]:
+def _closest(film: Film, pair: tuple[str, str]) -> tuple[float, int]:
     """The least gap and its step. A step is measured only if the pair may have come closer."""
-    best, best_step = _gap_at(reel, pair, reel.steps), reel.steps
+    best, best_step = _gap_at(film, pair, film.steps), film.steps
     at_least = -math.inf
-    strides = zip(*(_strides(reel, name) for name in pair), strict=True)
+    strides = zip(*(_strides(film, name) for name in pair), strict=True)
     for step, (one, other) in enumerate(strides):
         at_least -= one + other
         if at_least < best - _GAP_TOLERANCE:
-            at_least = _gap_at(reel, pair, step)
+            at_least = _gap_at(film, pair, step)
             if at_least < best:
                 best, best_step = at_least, step
     return best, best_step
 
 
-def _strides(reel: Film, name: str) -> list[float]:
+def _strides(film: Film, name: str) -> list[float]:
     """For each step, the furthest that any point of an object's outline can have moved in it."""
-    track, shape = reel.tracks.get(name), reel.shape_at(name, 0)
+    track, shape = film.tracks.get(name), film.shape_at(name, 0)
     if track is None:
-        return [0.0] * (reel.steps + 1)
+        return [0.0] * (film.steps + 1)
     corners = () if isinstance(shape, Ball) else (p for part in shape.parts() for p in part)
     reach = max((math.hypot(*corner) for corner in corners), default=0.0)
     return [0.0] + [
         math.hypot(x - x0, y - y0) + reach * abs(turn - turn0)
         for (x0, y0, turn0), (x, y, turn) in pairwise(track)
     ]
+
+
+def judge_all(
+    trials: Iterable[tuple[Scene, Placement | None]], jobs: int, physics: Physics = PAPER_PHYSICS
+) -> list[Verdict]:
+    """The trials' verdicts, in their order, from at most `jobs` processes."""
+    listed = list(trials)
+    judge_one = partial(_judge_trial, physics)
+    workers = min(jobs, len(listed) // TRIALS_PER_WORKER)
+    if workers <= 1:
+        return list(map(judge_one, listed))
+    with start_pool(workers) as pool:
+        return list(pool.map(judge_one, listed, chunksize=_CHUNK))
+
+
+def _judge_trial(physics: Physics, trial: tuple[Scene, Placement | None]) -> Verdict:
+    return judge(*trial, physics)

@@ -4,14 +4,98 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from engine.core import events
-from engine.core.chat import Reply, Request, Usage
+from engine.core.chat import FREE, Reply, Request, Usage
 from engine.core.episode import Episode
 from engine.core.events import Event, PassName
 from engine.core.schedule import episode_id, schedule
 from engine.core.settings import Settings
-from engine.store.alarm import Alarm
-from engine.store.ledger import Ledger
+from engine.core.values import quoted
 from skills.edits import Edit
+
+ALARM_EPISODES = 3
+
+
+@dataclass
+class Ledger:
+    """What the calls in a log were billed, or may have been."""
+
+    _settled: Usage = FREE
+    _settled_dollars: float = 0.0
+    _open: dict[str | None, Usage] = field(default_factory=dict)
+    """The latest estimate of each call that has not ended, by episode. The Evolver's is None."""
+
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.CallEstimated):
+            if not event.follows:  # Then the one before it was cut off, and its estimate stands.
+                self._settle(self._open.get(event.episode, FREE))
+            self._open[event.episode] = event.usage
+        elif isinstance(event, events.CallFailed | events.Replied):
+            usage = event.usage if isinstance(event, events.CallFailed) else event.reply.usage
+            if usage.tokens or isinstance(event, events.CallFailed):
+                self._open.pop(getattr(event, "episode", None), None)
+                self._settle(usage)
+
+    @property
+    def usage(self) -> Usage:
+        """Of every call, whether or not anything came of it."""
+        return sum(self._open.values(), self._settled)
+
+    @property
+    def spent(self) -> Usage:
+        """The same for the cap: a model of unknown price must not hide what another has cost."""
+        dollars = sum((each.cost_usd or 0.0 for each in self._open.values()), self._settled_dollars)
+        return self.usage.model_copy(update={"cost_usd": dollars})
+
+    def _settle(self, usage: Usage) -> None:
+        self._settled += usage
+        self._settled_dollars += usage.cost_usd or 0.0
+
+
+@dataclass
+class Alarm:
+    """Signs that a model is not really playing, so that a run pauses rather than play on."""
+
+    _refused: int = 0
+    """Episodes in a row that ended in an error at their first turn."""
+    _error: str = ""
+    _without_calls: int | None = 0
+    """Episodes played to their end. None once a call was usable, or once the run has said so."""
+    _reply: Reply | None = None
+    _answer: str = ""
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.ActorReplied():
+                self._reply = event.reply
+            case events.ToolAnswered() if event.result.malformed:
+                self._answer = event.result.summary
+            case events.ToolAnswered() | events.RunPaused(cause="no_calls"):
+                self._without_calls = None
+            case events.EpisodeEnded(outcome="error", turns=1):
+                self._refused, self._error = self._refused + 1, event.error
+            case events.EpisodeEnded():
+                self._refused = 0
+                if self._without_calls is not None and self._answer:
+                    self._without_calls += 1
+            case events.RunPaused(cause="refused"):
+                self._refused = 0
+
+    @property
+    def pause(self) -> events.RunPaused | None:
+        if self._refused >= ALARM_EPISODES:
+            reason = (
+                f"{self._refused} episodes in a row ended at their first turn: {self._error} "
+                "They count as unsolved; once that is mended, resume with --retry-errors."
+            )
+            return events.RunPaused(reason=reason, cause="refused")
+        if self._reply and (self._without_calls or 0) >= ALARM_EPISODES:
+            reason = (
+                f"No reply in {self._without_calls} episodes held a usable call. The last one said "
+                f"{quoted(self._reply.text or self._reply.thinking)!r}, and was told: "
+                f"{self._answer} Try another model, or resume to go on with this one."
+            )
+            return events.RunPaused(reason=reason, cause="no_calls")
+        return None
 
 
 @dataclass

@@ -1,23 +1,60 @@
-"""A sweep file: defaults, and named entries that are each a grid."""
+"""A sweep file: defaults, and named entries that are each a grid. A list in one is an axis."""
 
 import re
+from hashlib import sha256
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from pydantic import BeforeValidator, Field, create_model
 
 from engine.core.errors import InputError
 from engine.core.settings import Settings
 from engine.core.values import Data, Value
-from engine.sweeps.axes import is_axis
 from levels.catalog import level_path
 from skills.documents import read_toml, validated
 
+_LONGEST_VALUE = 40
 FORMAT = 1
 MAX_RUNS = 5_000
 CAPS = ("max_cost", "max_tokens")
 _AXES = {"level": "levels", "method": "methods", "model": "models"}
+# Only the keys are checked here. The values of settings are checked run by run.
+_KEYS = [name for name in Settings.model_fields if name not in _AXES]
+_SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
+
+
+def is_axis(key: str, value: Any) -> bool:
+    """Some settings are lists themselves: a goal's two names, and seeds given as numbers."""
+    if not isinstance(value, list):
+        return False
+    if key == "goal":
+        return not value or any(isinstance(each, list) for each in value)
+    field = Settings.model_fields.get(key)
+    if field and get_origin(field.annotation) is tuple:
+        return not all(isinstance(each, int) for each in value)
+    return True
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(spelled, value))
+    return str(value).lower() if isinstance(value, bool) else "none" if value == "" else str(value)
+
+
+def label(values: Data) -> str:
+    """For a folder's name. It depends on these values alone, so lists can grow or be reordered."""
+    pairs = (f"{key}={shortened(spelled(values[key]), _LONGEST_VALUE)}" for key in sorted(values))
+    return "-".join(pairs)
+
+
+def shortened(text: str, most: int) -> str:
+    """Fit for any file system. Whatever that loses, a digest makes up for."""
+    safe = re.sub(r"[^\w.,=-]+", "_", text.lower(), flags=re.ASCII)
+    if safe == text and len(text) <= most:
+        return text
+    return f"{safe[: most - 9]}.{sha256(text.encode()).hexdigest()[:8]}"
+
 
 Names = Annotated[
     tuple[str, ...],
@@ -56,9 +93,6 @@ class _Document(Value):
     entries: dict[str, Data] = Field(default={}, max_length=MAX_RUNS)
 
 
-# Only the keys are checked here. The values of settings are checked run by run.
-_KEYS = [name for name in Settings.model_fields if name not in _AXES]
-_SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
 _Table = create_model("_Table", __base__=Grid, **_SETTINGS)
 
 

@@ -1,16 +1,22 @@
-"""The runs that a sweep is made of."""
+"""The runs that a sweep is made of, and how far its folder has got with them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.analysis.methods import FEWEST_REPEATS
+from engine.core.chat import FREE, Usage
+from engine.core.errors import InputError
 from engine.core.schedule import schedule
 from engine.core.settings import INCIDENTAL, Settings
 from engine.core.task_set import Experiment
 from engine.core.values import Data
+from engine.launch.transfer import TransferLog
 from engine.models.catalog import is_paid
+from engine.store.run import SETTINGS_FILE, Run
+from engine.sweeps.file import CAPS
+from skills.documents import read_toml, validated
 
 TRANSFERS = "transfers"
 """The folder of the banks that a sweep transfers, each beside the log of its making."""
@@ -84,3 +90,61 @@ def too_few_repeats(runs: Sequence[Planned]) -> tuple[str, ...]:
         f"With fewer than {FEWEST_REPEATS} repeats, the methods of {', '.join(entries)} cannot be "
         f"tested against any other. Set repeats = {FEWEST_REPEATS} or more.",
     )
+
+
+@dataclass(frozen=True)
+class SweepProgress:
+    to_do: tuple[Planned, ...]
+    spent: Usage
+    """By every run in the folder, planned or not, by transfers, and by tasks that were lost."""
+
+    @property
+    def is_paid(self) -> bool:
+        return any(run.is_paid for run in self.to_do)
+
+
+def survey(plan: Plan) -> SweepProgress:
+    folder = plan.folder
+    if folder.is_file() or (folder / SETTINGS_FILE).exists():
+        raise InputError(f"{folder} is a file or a run, not a sweep's folder. Give another --out.")
+    to_do = {run.name: run for run in plan.runs}
+    spent = [_written_off(folder)]
+    for file in folder.glob(f"[!.]*/{SETTINGS_FILE}"):
+        run = Run(file.parent)
+        spent.append(run.state.spent)
+        if planned := to_do.get(run.path.name):
+            _check_same(run, planned.experiment)
+            if run.state.finished:
+                del to_do[planned.name]
+    for log in (folder / TRANSFERS).glob("*.jsonl"):
+        spent.append(TransferLog(log).ledger.spent)
+    return SweepProgress(tuple(to_do.values()), _total(spent))
+
+
+def _written_off(folder: Path) -> Usage:
+    """Format 1 noted here the cluster's tasks that never came back."""
+    notes = (folder / "allowances").glob("*.toml")
+    return _total(validated(Usage, read_toml(note, 1), note) for note in notes)
+
+
+def _total(usages: Iterable[Usage]) -> Usage:
+    return sum((each.known for each in usages), FREE)
+
+
+def _check_same(run: Run, wanted: Experiment) -> None:
+    stored, now = _essentials(run.header.settings), _essentials(wanted.settings)
+    if run.is_puzzle:  # A task's code may have been mended. The run then notes that it changed.
+        stored["level_digest"] = run.identity.get("level_digest", "")
+        now["level_digest"] = wanted.level_mark.get("level_digest", "")
+    for key, value in now.items():
+        if stored[key] != value:
+            raise InputError(
+                f"{run.path} was made with {key} = {stored[key]!r}, and the sweep now says "
+                f"{value!r}. Put that back, rename the entry, or give another --out."
+            )
+
+
+def _essentials(settings: Settings) -> Data:
+    # A bank goes by its name, so that the folder can be moved.
+    bank = {"bank": Path(settings.bank).name}
+    return settings.model_dump(mode="json", exclude={*CAPS, "jobs", "time_limit"}) | bank

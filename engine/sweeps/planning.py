@@ -2,18 +2,22 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
+from itertools import pairwise, product
 from pathlib import Path
 
-from engine.core.errors import InputError
+from engine.core.errors import InputError, advice
 from engine.core.schedule import schedule
+from engine.core.settings import BUILTIN, PERSON, Settings
+from engine.core.task_set import Experiment
 from engine.core.values import Data
-from engine.launch.experiments import check_playable, check_prospects, prepared
-from engine.models.catalog import has_price
+from engine.launch.experiments import check_playable, check_prospects, configure, prepared
+from engine.models.catalog import check_price
 from engine.store.run import RUNS
-from engine.sweeps.axes import label, shortened, spelled
-from engine.sweeps.cells import Cell, Sources, cells_of, sources_first
-from engine.sweeps.file import Entry, read_entries
+from engine.sweeps.file import Entry, label, read_entries, shortened, spelled
 from engine.sweeps.plan import TRANSFERS, Plan, Planned, too_few_repeats
 from levels.errors import LevelError
 from skills.errors import BankError
@@ -21,6 +25,144 @@ from skills.seeds import format_seeds
 
 MAX_EPISODES = 1_000_000
 _LONGEST_NAME = 180
+
+
+@dataclass(frozen=True)
+class Cell:
+    repeat: int
+    experiment: Experiment
+    given: Data
+    """Each setting that its entry gives, in its one spelling."""
+    axes: Data
+    """Those of them that vary within the entry."""
+    sources: tuple[str, ...]
+    """The entries that its bank comes from."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.experiment.settings
+
+
+def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Iterator[Cell]:
+    """A bank's path is found from the folder `beside`."""
+    places: dict[tuple[str, str], int] = {}
+    rngs: set[int] = set()
+    models = [model] if model else entry.models
+    points = product(*(range(len(values)) for values in entry.axes.values()))
+    for level, method, actor, choices in product(entry.levels, entry.methods, models, points):
+        chosen = dict(zip(entry.axes, choices, strict=True))
+        given = entry.settings | {key: entry.axes[key][at] for key, at in chosen.items()}
+        actor = BUILTIN if method.strip().lower() == "random" else actor
+        named = {"level": level, "method": method, "model": actor}
+        experiment = _configured(entry, given | limits | named, beside)
+        settings = experiment.settings
+        # A path stays as it was written, so that the sweep can be moved.
+        given |= settings.model_dump(mode="json", include=given.keys() - {"bank"})
+        for key, at in chosen.items():
+            if places.setdefault((key, spelled(given[key])), at) != at:
+                raise InputError(f"{key} lists {spelled(given[key]):.80} twice. Keep one.")
+        rngs.add(settings.rng)
+        axes = {key: given[key] for key in entry.axes}
+        sources = (given["bank_from"],) if "bank_from" in given else entry.transfer_from
+        for repeat in range(entry.repeats):
+            own = experiment.changed({"rng": settings.rng + repeat})
+            yield Cell(repeat, own, given, axes, sources)
+    for low, high in pairwise(sorted(rngs)):
+        if high - low < entry.repeats:
+            raise InputError(
+                f"repeat k adds k to rng, so the repeats of rng {low} run into those of {high}. "
+                f"Give one rng and more repeats, or values at least {entry.repeats} apart."
+            )
+
+
+def _configured(entry: Entry, given: Data, beside: Path) -> Experiment:
+    if entry.sources:
+        # Until its source is known, any name says that the run has a bank, and so no warm-up.
+        given = given | {"bank": "pending", "bank_from": None}
+    elif given.get("bank"):
+        given = given | {"bank": str((beside / str(given["bank"])).absolute())}
+    if given["model"] == PERSON:
+        raise InputError("a person cannot play in a sweep; choose a model.")
+    return configure(given)
+
+
+def sources_first(entries: Mapping[str, Entry], path: Path) -> list[str]:
+    for name, entry in entries.items():
+        for source in entry.sources:
+            if source not in entries:
+                raise InputError(
+                    f"{path}: entry {name!r}: there is no entry {source[:80]!r}; "
+                    f"{advice(source, entries)}."
+                )
+    try:
+        return list(TopologicalSorter({n: e.sources for n, e in entries.items()}).static_order())
+    except CycleError as error:
+        raise InputError(
+            f"{path}: these entries wait for each other's banks: {' > '.join(error.args[1])}. "
+            "Let one of them start without."
+        ) from None
+
+
+class Sources:
+    """The runs planned so far, filed so that finding a source takes no search."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self._entries = entries
+        self._runs = defaultdict[tuple[object, ...], dict[Planned, None]](dict)
+        self._bankless: dict[str, str] = {}
+
+    def add(self, name: str, cell: Cell, run: Planned) -> None:
+        if run.settings.rules.memory != "bank":
+            self._bankless.setdefault(name, run.settings.method)
+        place = self._place(name, cell)
+        for model in (run.settings.model, None):
+            for level in (run.settings.level, None):
+                self._runs[place, model, level][run] = None
+
+    def of(self, entry: Entry, cell: Cell) -> tuple[Planned, ...]:
+        """Of the same repeat and axes; of the same model and level, where there is a choice."""
+        sources = [run for name in cell.sources for run in self._from(name, entry, cell)]
+        if entry.transfer_from and not sources:
+            raise InputError(
+                f"transfer needs the bank of a level other than {cell.settings.level}."
+            )
+        if entry.transfer_from and cell.settings.evolver_model == BUILTIN:
+            raise InputError("transfer needs a language model. Set models or evolver to one.")
+        return tuple(dict.fromkeys(sources))
+
+    def _from(self, name: str, entry: Entry, cell: Cell) -> list[Planned]:
+        source, model, level = self._entries[name], cell.settings.model, cell.settings.level
+        if cell.repeat >= source.repeats:
+            raise InputError(f"it has more repeats than {name!r}. Give both the same number.")
+        if name in self._bankless:
+            raise InputError(f"{name!r} plays {self._bankless[name]}, which makes no bank.")
+        if unshared := [key for key in source.axes if key not in cell.given]:
+            raise InputError(
+                f"{name!r} has a bank for each value of {unshared[0]}, and it could mean any. "
+                f"Give this entry {unshared[0]} too, or split {name!r} and list its parts."
+            )
+        place = self._place(name, cell)
+        if (place, None, None) not in self._runs:
+            wanted = ", ".join(f"{key} = {spelled(cell.given[key]):.80}" for key in source.axes)
+            raise InputError(
+                f"{name!r} has no run with {wanted}. Give both the same values, "
+                f"or split {name!r} and list its parts."
+            )
+        by_model = model if (place, model, None) in self._runs else None
+        every = self._runs[place, by_model, None]
+        if entry.bank_from:
+            runs = list(self._runs.get((place, by_model, level), every))
+        else:
+            runs = [run for run in every if run.settings.level != level]
+        if len(runs) > (1 if entry.bank_from else len({run.settings.level for run in runs})):
+            raise InputError(
+                f"{name!r} has {len(runs)} banks that it could mean. Split {name!r} into entries "
+                "with one method each, and with this entry's levels and models."
+            )
+        return runs
+
+    def _place(self, name: str, cell: Cell) -> tuple[object, ...]:
+        return name, cell.repeat, *(spelled(cell.given[key]) for key in self._entries[name].axes)
 
 
 def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> Plan:
@@ -101,10 +243,7 @@ def _check_whole(plan: Plan, path: Path) -> None:
         if names.setdefault(run.name.lower(), run) is not run:
             raise InputError(f"{path}: two runs would share the folder {run.name}. Rename one.")
     for model in sorted({model for run in plan.runs for model in run.models}):
-        if plan.max_tokens is None and not has_price(model):
-            raise InputError(
-                f"The price of {model} is unknown, so --max-cost cannot hold it. Give --max-tokens."
-            )
+        check_price(model, plan.max_tokens)
 
 
 def _safe(name: str) -> str:

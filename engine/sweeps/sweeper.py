@@ -20,8 +20,7 @@ from engine.loop.jobs import Job
 from engine.models.budget import Budget
 from engine.store.run import SETTINGS_FILE, Run
 from engine.sweeps.cluster import joined
-from engine.sweeps.plan import Plan, Planned
-from engine.sweeps.progress import SweepProgress, survey
+from engine.sweeps.plan import Plan, Planned, SweepProgress, survey
 from engine.sweeps.workers import Dispatch, local_workers
 from skills.errors import BankError
 from skills.files import save_bank
@@ -30,10 +29,10 @@ MAX_JOBS = 64
 
 
 class Sweeper:
-    def __init__(self, plan: Plan, standing: SweepProgress, tell: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, progress: SweepProgress, tell: Callable[[str], None]) -> None:
         self.plan, self._tell = plan, tell
-        self.to_do = dict.fromkeys(standing.to_do)
-        self.budget = Budget(plan.max_cost, plan.max_tokens, standing.spent)
+        self.to_do = dict.fromkeys(progress.to_do)
+        self.budget = Budget(plan.max_cost, plan.max_tokens, progress.spent)
         self.problems: dict[str, str] = {}
         """Why, for each run that has stopped short."""
         self.listeners: list[Callable[[Event], None]] = []
@@ -61,11 +60,8 @@ class Sweeper:
             return
         jobs = jobs or min(cores(), MAX_JOBS)
         needed = [run.settings for run in self.to_do]
-        needed += [
-            run.settings.changed({"model": run.settings.evolver})
-            for run in self.to_do
-            if run.transfers
-        ]
+        transfers = (run.settings for run in self.to_do if run.transfers)
+        needed += [each.changed({"model": each.evolver}) for each in transfers]
         async with local_workers(needed, self.budget, jobs) as do:
             yield do, jobs
 
@@ -73,7 +69,7 @@ class Sweeper:
         ended = {planned: asyncio.Event() for planned in self.to_do}
         open_runs, working = asyncio.Semaphore(slots), asyncio.Semaphore(2 * slots)
 
-        async def executor(job: Job, record: Recorder, gate: BeforeTurn) -> None:
+        async def executor(job: Job, record: Recorder, before_turn: BeforeTurn) -> None:
             async with working:
                 await do(job, record)
 
@@ -92,11 +88,8 @@ class Sweeper:
                     run = await self._opened(planned, do, slots)
                     run.listeners += self.listeners
                     limit = planned.settings.time_limit
-                    await run_to_end(
-                        run,
-                        {"time_limit": limit} if limit != run.settings.time_limit else {},
-                        executor=executor,
-                    )
+                    changes = {"time_limit": limit} if limit != run.settings.time_limit else {}
+                    await run_to_end(run, changes, executor=executor)
                     if not run.state.finished:
                         raise LastingFault(run.state.paused)
                     del self.to_do[planned]

@@ -1,14 +1,21 @@
-"""Commands that read and change banks."""
+"""Commands that read, change and transfer banks."""
 
+import asyncio
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from hexa_tui.cli.options import AsJson, BankPath, RunPath
-from hexa_tui.cli.output import out, print_json
+from engine.core.errors import InputError
+from hexa_tui.cli.options import AsJson, BankPath, NewBank, RunPath
+from hexa_tui.cli.output import out, print_json, say
+from hexa_tui.cli.run_options import OF_A_MODEL, with_settings
+from hexa_tui.expected import claim
 from hexa_tui.render.text import one_line
+from skills.bank import Bank
+from skills.retrieval import Policy, ranked
 
 app = typer.Typer(help="Read and change banks of skills.", no_args_is_help=True)
 
@@ -22,7 +29,6 @@ def show(
     """Print a bank's skills and mistakes, best first."""
     from engine.store.run import Run, open_bank
     from hexa_tui.render.banks import bank_view
-    from skills.retrieval import Policy, ranked
 
     opened = open_bank(bank) if version is None else Run(bank).bank(version)
     if not as_json:
@@ -41,7 +47,6 @@ def log(bank: BankPath, as_json: AsJson = False) -> None:
     """List a run's bank versions, with who made each and how. A file knows only its own."""
     from engine.core.events import BankSaved
     from engine.store.run import Run, open_bank
-    from skills.bank import Bank
 
     run = Run(bank) if bank.is_dir() else None
     versions: list[Bank | BankSaved] = (
@@ -69,7 +74,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how two versions of a run's bank differ, or two banks."""
-    from engine.core.errors import InputError
     from engine.store.run import Run, open_bank
     from hexa_tui.render.banks import diff_view
     from skills.versions import differences
@@ -100,7 +104,6 @@ def rollback(
     run: RunPath, version: Annotated[str, typer.Argument(help="The version to go back to.")]
 ) -> None:
     """Make an earlier version of a run's bank the latest. No version is lost."""
-    from engine.core.errors import InputError
     from engine.loop.curating import Curator
     from engine.store.run import Run
 
@@ -116,3 +119,51 @@ def _is_version(word: str) -> bool:
 
 def _version(word: str) -> int:
     return int(word.lstrip("vV"))
+
+
+@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal", "set", "variant"])
+def transfer(
+    banks: Annotated[list[Path], Argument(metavar="BANK...", help="Banks of other levels.")],
+    to: Annotated[str, Option(metavar="LEVEL", help="The level to write a bank for.")],
+    out: NewBank,
+    given: dict[str, Any],
+    as_json: AsJson = False,
+) -> None:
+    """Have a language model write a bank for a level from the banks of others."""
+
+    from engine.agents import transfer as transferring
+    from engine.core.events import Event
+    from engine.launch.experiments import configure, marked_bank
+    from engine.launch.start import connected
+    from engine.launch.transfer import TransferJob, TransferLog, question_digest
+    from engine.loop.jobs import unsteered
+    from hexa_tui.cli.headless import tell_of_wait
+    from hexa_tui.render.results import spending
+    from skills.files import save_bank
+
+    model = given.pop("evolver") or given["model"]
+    experiment = configure(given | {"level": to, "model": model})
+    sources = [marked_bank(path) for path in banks]
+    transferring.check_transfer(sources, experiment)
+    claim(out)
+
+    # Until the bank is written, its calls are logged beside it, so that a kill loses none.
+    file = out.with_name(f".{out.name}.{question_digest(experiment, sources)}.jsonl")
+    log = TransferLog(file)
+
+    def record(event: Event) -> None:
+        log.record(event)
+        tell_of_wait(event)
+
+    async def write() -> None:
+        async with connected(experiment.settings, log.ledger.spent) as caller:
+            job = TransferJob(experiment, tuple(sources), log.answers)
+            try:
+                bank = await job.do(caller, record, unsteered)
+            finally:
+                say(f"Used {spending(log.ledger.usage)}.")
+        save_bank(log.billed(bank, experiment, banks), out)
+        file.unlink()
+
+    asyncio.run(write())
+    show(out, as_json=as_json)

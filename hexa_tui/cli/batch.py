@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from engine.analysis.tables import WHOLE_NUMBER, Columns, read_table
-from engine.physics.pool import judge_all
+from engine.physics.rollout import judge_all
 from engine.physics.settings import Physics
 from hexa_tui.cli.output import err, print_json, say
 from hexa_tui.render.csv_text import NUMBER, as_csv

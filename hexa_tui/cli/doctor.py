@@ -1,5 +1,6 @@
 """hexa-lab doctor: what works here, and how to mend what does not. It spends nothing."""
 
+import asyncio
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 from typer import Exit, Option
 
+from engine.core.settings import BUILTIN, Settings
 from hexa_tui.cli.options import AsJson
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.expected import EXPECTED
@@ -32,7 +34,6 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the terminal, Ollama and the Claude key, and say how to fix each."""
-    import asyncio
 
     from engine.models.catalog import resolve
 
@@ -77,7 +78,6 @@ def _folder() -> Finding:
 
 
 async def _models(named: list[str]) -> list[Finding]:
-    from engine.core.settings import BUILTIN
     from engine.models.catalog import NEWEST_SONNET, OLLAMA, installed_ollama_models
 
     try:
@@ -94,7 +94,6 @@ async def _models(named: list[str]) -> list[Finding]:
 
 async def _model(name: str) -> Finding:
     """The very check that comes before a run."""
-    from engine.core.settings import Settings
     from engine.launch.start import connected
 
     try:

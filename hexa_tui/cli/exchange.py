@@ -13,6 +13,8 @@ from hexa_tui.cli.output import out as results
 from hexa_tui.cli.output import say
 from hexa_tui.expected import claim
 from hexa_tui.render.text import count, plain
+from skills.documents import write_whole
+from skills.retrieval import Policy, overflow
 
 
 class Format(StrEnum):
@@ -28,11 +30,10 @@ def import_bank(
     ] = "",
 ) -> None:
     """Read a bank in the JSON format of HExA's authors."""
+    from skills import hexa_json
     from skills.files import save_bank
-    from skills.hexa_json import reading
-    from skills.retrieval import Policy, overflow
 
-    bank = reading.import_bank(file, level)
+    bank = hexa_json.import_bank(file, level)
     claim(out)
     save_bank(bank, out)
     if not bank.entries:
@@ -58,8 +59,7 @@ def export_bank(
     """Write a bank in a format that other programs read."""
     from engine.formats.skill_folders import FILE, skill_folders
     from engine.store.run import open_bank
-    from skills.documents import write_whole
-    from skills.hexa_json.writing import hexa_json
+    from skills.hexa_json import hexa_json
 
     opened = open_bank(bank)
     if format is Format.HEXA_JSON:
@@ -91,7 +91,6 @@ def export(
     """Write a run's episodes as chat-format JSONL with rewards, for fine-tuning."""
     from engine.formats.chats import chats_of
     from engine.store.run import Run
-    from skills.documents import write_whole
 
     state = Run(run).state
     claim(out)

@@ -1,14 +1,13 @@
 """What `levels` and `show` say of tasks that are no physics puzzles."""
 
-from pkgutil import resolve_name
+import asyncio
 
 from rich.table import Table
 
-from engine.core.errors import InputError
 from engine.core.settings import EXTERNAL
 from engine.core.task_set import Experiment
 from engine.core.values import Data
-from engine.tasks.catalog import FAMILIES, families
+from engine.tasks.catalog import families
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.render.text import one_line, plain
 
@@ -43,21 +42,9 @@ def print_families() -> None:
     out.print(table)
 
 
-def print_names(name: str, as_json: bool) -> None:
-    family = FAMILIES[name]
-    if family.missing:
-        raise InputError(f"{name} needs {family.missing}.")
-    names = [f"{name}:{each}" for each in resolve_name(family.target).names()]
-    if as_json:
-        print_json(names)
-    else:
-        print(*names, sep="\n")
-
-
 def show_task(
     level: str, seed: int, variant: int, goal: tuple[str, str] | None, as_json: bool
 ) -> None:
-    import asyncio
 
     from engine.launch.experiments import configure
     from engine.loop.session import Session

@@ -1,16 +1,18 @@
-"""hexa-lab levels, and its check of a level from a file."""
+"""hexa-lab levels: the list of tasks, and the check of a level from a file."""
 
+import asyncio
 from dataclasses import asdict
+from pkgutil import resolve_name
 from typing import Annotated
 
 from rich.table import Table
 from typer import Argument, Context, Exit, Option, Typer
 
 from engine.core.errors import InputError
-from hexa_tui.cli import world
 from hexa_tui.cli.options import AsJson, Goal, Variant
 from hexa_tui.cli.output import err, out, print_json
 from hexa_tui.render.text import count
+from skills.seeds import parse_seeds
 
 app = Typer()
 _SEEDS = 10
@@ -20,15 +22,51 @@ _SEEDS = 10
 def levels(context: Context, as_json: AsJson = False) -> None:
     """List the levels, with their goals and tools; or check one of your own."""
     if context.invoked_subcommand is None:
-        world.levels(as_json)
+        _list_levels(as_json)
+
+
+def _list_levels(as_json: bool) -> None:
+    from engine.tasks.puzzles.puzzle_set import PuzzleSet
+    from hexa_tui.cli.families import family_rows, print_families
+    from levels.catalog import LEVELS
+
+    tools = {name: [tool.name for tool in PuzzleSet(name).specs] for name in LEVELS}
+    if as_json:
+        print_json(
+            [
+                {"name": name, "goal": it.goal, "description": it.description, "tools": tools[name]}
+                for name, it in LEVELS.items()
+            ]
+            + family_rows()
+        )
+        return
+    first, *others = tools.values()
+    shared = [tool for tool in first if all(tool in other for other in others)]
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("Level", style="bold", no_wrap=True)
+    table.add_column("Goal", overflow="fold")
+    table.add_column("Its own tools", overflow="fold")
+    for name, level in LEVELS.items():
+        own = (tool for tool in tools[name] if tool not in shared)
+        table.add_row(name, " on ".join(level.goal), "\n".join(own))
+    out.print(table)
+    out.print(f"\nEvery level has {', '.join(shared)}.")
+    print_families()
 
 
 @app.command("textarena", help="List TextArena's games for one player.")
 @app.command("scienceworld", help="List ScienceWorld's experiments.")
 def names(context: Context, as_json: AsJson = False) -> None:
-    from hexa_tui.cli.families import print_names
+    from engine.tasks.catalog import FAMILIES
 
-    print_names(str(context.info_name), as_json)
+    family = FAMILIES[name := str(context.info_name)]
+    if family.missing:
+        raise InputError(f"{name} needs {family.missing}.")
+    found = [f"{name}:{each}" for each in resolve_name(family.target).names()]
+    if as_json:
+        print_json(found)
+    else:
+        print(*found, sep="\n")
 
 
 @app.command()
@@ -45,11 +83,9 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Say whether a level is valid, solvable and not trivial. Exits with 1 if it is not."""
-    import asyncio
 
     from engine.tasks.needs_physics import puzzle_for
     from engine.tasks.puzzles.vetting import vet
-    from skills.seeds import parse_seeds
 
     level = puzzle_for("`levels check`", file, goal)
     try:

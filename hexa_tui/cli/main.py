@@ -7,7 +7,6 @@ from io import TextIOWrapper
 import typer
 
 from hexa_tui.cli import (
-    ablate,
     banks,
     doctor,
     exchange,
@@ -18,7 +17,6 @@ from hexa_tui.cli import (
     report,
     runs,
     sweep,
-    transfer,
     world,
 )
 from hexa_tui.cli.output import say
@@ -49,8 +47,8 @@ COMMANDS: dict[str, Command] = {
     "doctor": doctor.doctor,
 }
 BANK_COMMANDS: dict[str, Command] = {
-    "transfer": transfer.transfer,
-    "ablate": ablate.ablate,
+    "transfer": banks.transfer,
+    "ablate": sweep.ablate,
     "import": exchange.import_bank,
     "export": exchange.export_bank,
 }

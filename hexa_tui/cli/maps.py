@@ -11,10 +11,9 @@ from typer import Option
 
 from engine.core.errors import InputError
 from engine.physics.settings import canonical, shifted
-from engine.tasks.puzzles.maps import RESOLUTION, Cell, WinMap
+from engine.tasks.puzzles.maps import RESOLUTION, Cell, WinMap, promising_radius, survey
 from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed
-from hexa_tui.cli.output import err, out, print_json, say
-from hexa_tui.cli.pictures import fitted, identity, printable, title
+from hexa_tui.cli.output import err, fitted, identity, out, print_json, printable, say, title
 from hexa_tui.cli.world import Shift
 from hexa_tui.expected import claim
 from hexa_tui.puzzles.picture import Glyphs, Overlay, Picture
@@ -135,8 +134,6 @@ async def _computed(
     """Given glyphs and a terminal, it is drawn as it grows."""
     from rich.live import Live
 
-    from engine.tasks.puzzles.maps import promising_radius, survey
-
     scene, physics = subject.scene, shifted(subject.shift)
     radius = radius or next((mark.placement.radius for mark in subject.marks), None)
     if radius is None:
@@ -160,12 +157,12 @@ def _figure(subject: _Subject, wins: WinMap, glyphs: Glyphs) -> Group:
     from hexa_tui.puzzles.overlay import legend
 
     picture = Picture(subject.scene.objects, overlay=Overlay(wins, subject.marks))
-    standing = wins.in_words() if wins.progress == 1 else f"{int(100 * wins.progress)}% done"
+    status = wins.in_words() if wins.progress == 1 else f"{int(100 * wins.progress)}% done"
     return Group(
         Text(title(subject.scene, subject.shift), "bold"),
         fitted(picture, glyphs, other_lines=3),
         legend(subject.marks, printable(glyphs)),
-        Text(f"Radius {wins.radius:g}: {standing}."),
+        Text(f"Radius {wins.radius:g}: {status}."),
     )
 
 

@@ -49,11 +49,8 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
     if not (out / SETTINGS_FILE).exists():
         return asyncio.run(create_run(experiment, out, outside=True))
     run = Run(out)
-    named = {name for name, value in given.items() if value is not None} - {
-        *ON_RESUME,
-        "level",
-        "goal",
-    }
+    named = {name for name, value in given.items() if value is not None}
+    named -= {*ON_RESUME, "level", "goal"}
     differing = [n for n in (*named, "model") if getattr(wanted, n) != getattr(run.settings, n)]
     digests = {mark.get("level_digest") for mark in (experiment.level_mark, run.identity)}
     if wanted.level != run.settings.level or (run.is_puzzle and len(digests) > 1):

@@ -1,10 +1,14 @@
 """Results go to stdout; progress and messages go to stderr. Neither reads markup."""
 
 import json
+from dataclasses import replace
 
 from rich.console import Console
+from rich.segment import Segment, Segments
 
-from hexa_tui.render.text import plain
+from hexa_tui.puzzles.picture import TICK_COLUMNS, Glyphs, Palette, Picture, Viewport
+from hexa_tui.render.text import one_line, plain
+from levels.scene import Scene
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -17,3 +21,31 @@ def print_json(value: object) -> None:
 def say(message: str, style: str | None = None) -> None:
     """Tell the person something, unwrapped, so that a command in it can be copied."""
     err.print(plain(message), style=style, soft_wrap=True)
+
+
+_FEWEST_ROWS, _MOST_ROWS = 19, 41
+
+
+def identity(scene: Scene, shift: str = "") -> dict[str, object]:
+    named = {"level": scene.level, "seed": scene.seed, "variant": scene.variant}
+    return named | ({"shift": shift} if shift else {})
+
+
+def title(scene: Scene, shift: str = "") -> str:
+    under = f", shifted by {shift}" if shift else ""
+    return one_line(f"{scene.level}, seed {scene.seed}, variant {scene.variant}{under}")
+
+
+def printable(glyphs: Glyphs) -> Glyphs:
+    return Glyphs.ASCII if out.options.ascii_only else glyphs
+
+
+def fitted(picture: Picture, glyphs: Glyphs, other_lines: int = 2) -> Segments:
+    """As large as leaves room on the screen for the other lines and the prompt."""
+    from hexa_tui.puzzles.scene import draw
+
+    height = min(max(out.height - other_lines - 2, _FEWEST_ROWS), _MOST_ROWS)
+    viewport = Viewport.fit(out.width, height, ticks=True)
+    width, height = viewport.columns + TICK_COLUMNS, viewport.rows + 1
+    lines = draw(replace(picture, ticks=True), width, height, printable(glyphs), Palette())
+    return Segments(segment for line in lines for segment in (*line, Segment.line()))

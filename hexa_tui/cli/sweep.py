@@ -1,22 +1,26 @@
-"""The sweep command: a plan, the runs, and one report."""
+"""The commands that carry out a plan of many runs: sweep, and bank ablate."""
 
+import asyncio
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich.table import Table
+from rich.text import Text
 from typer import Argument, Exit, Option, confirm
 
 from engine.core.errors import InputError
 from hexa_tui.cli import output
-from hexa_tui.cli.options import AsJson
+from hexa_tui.cli.options import AsJson, BankPath
 from hexa_tui.cli.output import err, print_json, say
-from hexa_tui.cli.run_options import with_settings
+from hexa_tui.cli.run_options import WHEN_FROZEN, with_settings
+from hexa_tui.render.text import one_line
 
 if TYPE_CHECKING:
-    from engine.sweeps.plan import Plan
-    from engine.sweeps.progress import SweepProgress
+    from engine.sweeps.plan import Plan, SweepProgress
     from engine.sweeps.sweeper import Sweeper
 
 
@@ -39,8 +43,8 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Run a grid of levels, methods, models and repeats. Run it again to resume."""
+    from engine.sweeps.plan import survey
     from engine.sweeps.planning import make_plan
-    from engine.sweeps.progress import survey
     from hexa_tui.render.sweeps import plan_data, plan_view
 
     plan = make_plan(file, out, model, given)
@@ -56,26 +60,25 @@ def sweep(
 
 def approved(plan: "Plan", yes: bool) -> "SweepProgress":
     """Show the plan and its cost, and ask if that is money."""
-    from engine.sweeps.progress import survey
+    from engine.sweeps.plan import survey
     from hexa_tui.render.sweeps import plan_view
 
-    standing = survey(plan)
-    err.print(plan_view(plan, standing))
-    if standing.is_paid and not yes:
+    progress = survey(plan)
+    err.print(plan_view(plan, progress))
+    if progress.is_paid and not yes:
         if not sys.stdin.isatty():
             raise InputError("This costs money, and there is no terminal to ask. Give --yes.")
         confirm("Start?", abort=True, err=True)
-    return standing
+    return progress
 
 
 def carry_out(
-    plan: "Plan", standing: "SweepProgress", jobs: int | None, scheduler: str | None = None
+    plan: "Plan", progress: "SweepProgress", jobs: int | None, scheduler: str | None = None
 ) -> "Sweeper":
-    import asyncio
 
     from engine.sweeps.sweeper import Sweeper
 
-    sweeper = Sweeper(plan, standing, say)
+    sweeper = Sweeper(plan, progress, say)
     try:
         with _progress(sweeper), redirect_stdout(sys.stderr):
             asyncio.run(sweeper.finish(jobs, scheduler))
@@ -88,7 +91,6 @@ def carry_out(
 @contextmanager
 def _progress(sweeper: "Sweeper") -> Iterator[None]:
     from rich.live import Live
-    from rich.text import Text
 
     from engine.core.events import EpisodeEnded, Event
     from hexa_tui.cli.headless import tell_of_wait
@@ -138,3 +140,67 @@ def tell_the_rest(sweeper: "Sweeper") -> None:
         counts = f"{len(sweeper.to_do)} of {len(sweeper.plan.runs)}"
         say(f"Unfinished runs: {counts}. Run the command again to go on.", style="yellow")
         raise Exit(1)
+
+
+_FIRST_SEED, _SEEDS = 2001, 40
+
+
+@with_settings(name for name in WHEN_FROZEN if name not in ("seeds", "jobs"))
+def ablate(
+    bank: BankPath,
+    given: dict[str, Any],
+    level: Annotated[str | None, Argument(metavar="[LEVEL]", show_default="the bank's")] = None,
+    seeds: Annotated[
+        str | None, Option(help="The seeds to play.", show_default=f"{_SEEDS} unseen ones")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder of its runs.")] = None,
+    jobs: Annotated[int | None, Option(min=1, max=64, show_default="every core")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Spend without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Play unseen seeds with and without each entry, and report what each is worth."""
+    from engine.core.events import Ablated
+    from engine.launch.experiments import configure
+    from engine.store.run import Run, copy_in, fresh_folder, open_bank, read_header
+    from engine.sweeps.ablation import plan_ablation
+    from engine.tasks.catalog import FAMILIES
+    from hexa_tui.render.banks import effects
+
+    opened = open_bank(bank)
+    if not level and bank.is_dir() and (kept := read_header(bank).level):
+        if kept.source and opened.level.partition(":")[0] not in FAMILIES:
+            raise InputError(f"This would run the code of {kept.source}. Give that as LEVEL.")
+        if not kept.source:
+            level, given["goal"] = str(copy_in(bank, kept)), given["goal"] or kept.goal
+    if not (level := level or opened.level):
+        raise InputError(f"{bank} names no level. Give one: hexa-lab bank ablate BANK LEVEL.")
+    seen = {seed for seeds in opened.seen.values() for seed in seeds}
+    given |= {"level": level, "method": "offline", "bank": str(bank)}
+    candidates = configure(given).tasks.seeds or count(_FIRST_SEED)
+    unseen = [*islice((seed for seed in candidates if seed not in seen), _SEEDS)]
+    if not (seeds or unseen):
+        raise InputError(f"{level} has no seed that is new to this bank. Give a larger bundle.")
+    experiment = configure(given | {"seeds": seeds or unseen})
+    ablation = plan_ablation(experiment, out or fresh_folder("ablation"))
+    progress = approved(ablation.plan, yes)
+    ablation.write_banks()
+    say(f"The runs are in {ablation.plan.folder}. To go on after a pause, give that as --out.")
+    tell_the_rest(carry_out(ablation.plan, progress, jobs))
+    worth = ablation.worth()
+    if as_json:
+        entries = [{"id": id, **each.model_dump()} for id, each in worth.items()]
+        print_json({"entries": entries, "left_out": ablation.left_out})
+    else:
+        table = Table("Entry", "Solve rate", "Turns", "Verdict", box=None, pad_edge=False)
+        table.caption = "With the entry less without it, and 95% intervals. Verdicts use Holm."
+        for id, each in worth.items():
+            name = Text(one_line(f"{id} {opened.entries[id].heading}"))
+            table.add_row(name, *effects(each), each.verdict)
+        output.out.print(table)
+    if bank.is_dir():
+        try:
+            with (run := Run(bank)).writing():
+                model = ablation.plan.runs[0].settings.model
+                run.record(Ablated(version=opened.version, model=model, worth=worth))
+        except (InputError, OSError) as error:
+            say(f"The lab will not show this, as it could not go into the run: {error}")

@@ -1,11 +1,10 @@
-"""The commands that look at the levels: levels, show and simulate."""
+"""The commands that look at one scene: show and simulate."""
 
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
-from rich.table import Table
 from typer import Option
 
 from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
@@ -13,8 +12,7 @@ from engine.core.errors import InputError
 from engine.core.settings import Settings
 from engine.physics.settings import canonical, shifted
 from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed, Variant
-from hexa_tui.cli.output import out, print_json
-from hexa_tui.cli.pictures import fitted, identity, title
+from hexa_tui.cli.output import fitted, identity, out, print_json, title
 from hexa_tui.puzzles.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
 from levels.errors import LevelError
@@ -24,36 +22,6 @@ from levels.scene import Scene
 Shift = Annotated[
     list[str] | None, Option(metavar="LAW=FACTOR", help=Settings.model_fields["shift"].description)
 ]
-
-
-def levels(as_json: AsJson = False) -> None:
-    """List the levels, with their goals and tools."""
-    from engine.tasks.puzzles.puzzle_set import PuzzleSet
-    from hexa_tui.cli.families import family_rows, print_families
-    from levels.catalog import LEVELS
-
-    tools = {name: [tool.name for tool in PuzzleSet(name).specs] for name in LEVELS}
-    if as_json:
-        print_json(
-            [
-                {"name": name, "goal": it.goal, "description": it.description, "tools": tools[name]}
-                for name, it in LEVELS.items()
-            ]
-            + family_rows()
-        )
-        return
-    first, *others = tools.values()
-    shared = [tool for tool in first if all(tool in other for other in others)]
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("Level", style="bold", no_wrap=True)
-    table.add_column("Goal", overflow="fold")
-    table.add_column("Its own tools", overflow="fold")
-    for name, level in LEVELS.items():
-        own = (tool for tool in tools[name] if tool not in shared)
-        table.add_row(name, " on ".join(level.goal), "\n".join(own))
-    out.print(table)
-    out.print(f"\nEvery level has {', '.join(shared)}.")
-    print_families()
 
 
 def show(

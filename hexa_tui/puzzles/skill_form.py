@@ -11,7 +11,7 @@ from textual.widgets import Static
 from engine.core.errors import InputError
 from engine.core.values import Data
 from engine.launch.live import LiveRun
-from engine.loop.allowance import rehearsal_for
+from engine.loop.evolution import rehearsal_for
 from engine.tasks.puzzles.puzzle_set import puzzles_of
 from engine.tasks.puzzles.recipe import Recipe
 from engine.tasks.puzzles.rehearsal import Rehearsal

@@ -8,9 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from engine.core.values import Data
-from engine.sweeps.axes import spelled
-from engine.sweeps.plan import Plan, Planned
-from engine.sweeps.progress import SweepProgress
+from engine.sweeps.file import spelled
+from engine.sweeps.plan import Plan, Planned, SweepProgress
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count, plain
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from levels import unpacking
+from levels import bundle as bundles
 from levels.catalog import LEVELS, find_level
 from levels.errors import LevelError
 from tests.support.level_files import (
@@ -88,7 +88,7 @@ def test_a_cut_file_and_a_bomb_are_refused(monkeypatch):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(LevelError, match="not a whole lzma"):
         find_level(path)
-    monkeypatch.setattr(unpacking, "MAX_UNPACKED", 20_000_000)
+    monkeypatch.setattr(bundles, "MAX_UNPACKED", 20_000_000)
     path.write_bytes(lzma.compress(bytes(10**6), preset=0) * 5000)
     tracemalloc.start()
     with pytest.raises(LevelError, match="more than 20 MB"):

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 RESOLUTION = 64
 STRIDES = (16, 8, 4, 2, 1)
 """Every sixteenth point is tried first, then every eighth, and so on."""
+RADII = (0.6, 0.9, 0.3, 1.2, 1.5)
+"""Those among which a default is chosen. The earlier wins a tie."""
+_GLANCE = 16
+_CHUNK = 16
+"""Small, since a chunk that has begun cannot be stopped, and other work waits behind it."""
 
 
 class Cell(IntEnum):
@@ -67,13 +72,6 @@ class WinMap:
             finer = known[np.ix_(rows // stride * stride, columns // stride * stride)]
             np.copyto(shown, finer, where=finer != Cell.UNKNOWN)
         return shown
-
-
-RADII = (0.6, 0.9, 0.3, 1.2, 1.5)
-"""Those among which a default is chosen. The earlier wins a tie."""
-_GLANCE = 16
-_CHUNK = 16
-"""Small, since a chunk that has begun cannot be stopped, and other work waits behind it."""
 
 
 async def survey(

@@ -32,13 +32,13 @@ async def race(rehearsal: Rehearsal, heats: Sequence[Heat], random: Random) -> l
     scores = [dict.fromkeys(heat.recipes, 0) for heat in heats]
     for tries in LAPS:
         entries = [
-            (score, recipe, shot)
+            (score, recipe, attempt)
             for heat, score in zip(heats, scores, strict=True)
             for recipe in score
             for id in _scenes(heat.needs, tries, random)
-            if (shot := _nudged(rehearsal, recipe, id, random))
+            if (attempt := _nudged(rehearsal, recipe, id, random))
         ]
-        verdicts = await rehearsal.wins([shot for *_, shot in entries], PATIENCE)
+        verdicts = await rehearsal.wins([attempt for *_, attempt in entries], PATIENCE)
         for (score, recipe, _), won in zip(entries, verdicts, strict=True):
             score[recipe] += bool(won)
         scores = [_better_half(score) for score in scores]
@@ -64,21 +64,21 @@ STILL_NEEDED = 0.15
 """What a scene is worth once a recipe wins it. Not nothing: on a like scene that one may fail."""
 
 
-def needs_after(records: Sequence[RecipeResult], scenes: Iterable[str]) -> Needs:
-    return {id: STILL_NEEDED ** sum(id in record.won for record in records) for id in scenes}
+def needs_after(results: Sequence[RecipeResult], scenes: Iterable[str]) -> Needs:
+    return {id: STILL_NEEDED ** sum(id in result.won for result in results) for id in scenes}
 
 
-def gain(record: RecipeResult, needs: Needs) -> float:
-    return sum(need for id, need in needs.items() if id in record.won)
+def gain(result: RecipeResult, needs: Needs) -> float:
+    return sum(need for id, need in needs.items() if id in result.won)
 
 
-def cover(records: Iterable[RecipeResult], scenes: Sequence[str], room: int) -> list[RecipeResult]:
+def cover(results: Iterable[RecipeResult], scenes: Sequence[str], room: int) -> list[RecipeResult]:
     """Each is the one that adds most to those before it; on a tie, the first that was given."""
-    left = list({record.recipe: record for record in records if record.won}.values())
+    left = list({result.recipe: result for result in results if result.won}.values())
     chosen: list[RecipeResult] = []
     while left and len(chosen) < room:
         needs = needs_after(chosen, scenes)
-        gains = [gain(record, needs) for record in left]
+        gains = [gain(result, needs) for result in left]
         chosen.append(left.pop(gains.index(max(gains))))
     return chosen
 
@@ -106,7 +106,7 @@ async def tune(rehearsal: Rehearsal, recipe: Recipe, rollouts: int) -> RecipeRes
         near = [best.recipe, *(varied(best.recipe, random) for _ in range(size - 1))]
         winners = await rehearsal.test(await race(rehearsal, [Heat(near, needs)], random))
         # The race's winner takes a tie, as it did better when nudged.
-        found = max([*winners, best], key=lambda record: len(record.won))
+        found = max([*winners, best], key=lambda result: len(result.won))
         fruitless = 0 if len(found.won) > len(best.won) else fruitless + 1
         best = found
     return best

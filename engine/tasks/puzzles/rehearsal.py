@@ -42,43 +42,47 @@ class Rehearsal:
     def left(self) -> int:
         return self.allowance - self.spent
 
-    def allows(self, shot: Attempt) -> bool:
+    def allows(self, attempt: Attempt) -> bool:
         """Checked once, as the workers wait meanwhile."""
-        if shot not in self._legal:
-            self._legal[shot] = why_illegal(self.scenes[shot[0]].scene, shot[1]) is None
-        return self._legal[shot]
+        if attempt not in self._legal:
+            self._legal[attempt] = why_illegal(self.scenes[attempt[0]].scene, attempt[1]) is None
+        return self._legal[attempt]
 
-    def remember(self, shot: Attempt, won: bool) -> None:
+    def remember(self, attempt: Attempt, won: bool) -> None:
         """A verdict that an episode or an earlier rehearsal has paid for."""
-        self._known[shot] = won
+        self._known[attempt] = won
 
-    async def wins(self, shots: Sequence[Attempt], patience: int = MAX_STEPS) -> list[bool | None]:
+    async def wins(
+        self, attempts: Sequence[Attempt], patience: int = MAX_STEPS
+    ) -> list[bool | None]:
         """None for each that the allowance does not reach. Illegal and repeated ones are free.
 
         A rollout is given up if the goal pair is apart after `patience` steps. A win is true.
         """
         new: list[Attempt] = []
-        for shot in dict.fromkeys(shots):
-            if shot in self._known:
+        for attempt in dict.fromkeys(attempts):
+            if attempt in self._known:
                 continue
-            if not self.allows(shot):
-                self._known[shot] = False
+            if not self.allows(attempt):
+                self._known[attempt] = False
             elif len(new) < self.left:
-                new.append(shot)
+                new.append(attempt)
         self.spent += len(new)
         trials = [(self.scenes[id].scene, placement) for id, placement in new]
         physics = next(iter(self.scenes.values())).physics
         found = dict(zip(new, await spread(partial(_wins, physics, patience), trials), strict=True))
-        self._known |= {shot: won for shot, won in found.items() if won or patience == MAX_STEPS}
-        return [self._known.get(shot, found.get(shot)) for shot in shots]
+        self._known |= {
+            attempt: won for attempt, won in found.items() if won or patience == MAX_STEPS
+        }
+        return [self._known.get(attempt, found.get(attempt)) for attempt in attempts]
 
     async def test(self, recipes: Sequence[Recipe], on: Collection[str] = ()) -> list[RecipeResult]:
         """Each recipe on every scene, or on some."""
-        shots = [
+        attempts = [
             {id: placed for id in on or self.scenes if (placed := self.placed(recipe, id))}
             for recipe in recipes
         ]
-        every = [shot for each in shots for shot in each.items()]
+        every = [attempt for each in attempts for attempt in each.items()]
         verdicts = dict(zip(every, await self.wins(every), strict=True))
         return [
             RecipeResult(
@@ -90,7 +94,7 @@ class Rehearsal:
                     if id not in each or verdicts[id, each[id]] is not None
                 ),
             )
-            for recipe, each in zip(recipes, shots, strict=True)
+            for recipe, each in zip(recipes, attempts, strict=True)
         ]
 
     def placed(self, recipe: Recipe, id: str) -> Placement | None:

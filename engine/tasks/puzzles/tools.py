@@ -26,6 +26,9 @@ from levels.level import Measurement
 from levels.placement import RED_BALL, Placement
 from levels.scene import STEPS_PER_SECOND
 
+_TRACE_EVERY = 30
+_FIRST_CONTACT_STEPS = 90
+
 
 def get_level_state(puzzle: Puzzle) -> ToolResult:
     """List every object (place, angle in degrees, size, whether it moves), the goal and the
@@ -88,10 +91,6 @@ def finish(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> Tool
     """Give your final red ball. This ends the episode, won or lost."""
     result = simulate_action(puzzle, x, y, radius)
     return result.model_copy(update={"verdict": result.verdict or "lost"})
-
-
-_TRACE_EVERY = 30
-_FIRST_CONTACT_STEPS = 90
 
 
 def simulate_with_trace(

@@ -53,8 +53,6 @@ def _wins(scene: Scene, number: int) -> bool:
 
 def examine(scene: Scene, physics: Physics) -> tuple[Literal["fair", "trivial"], int]:
     """Trivial if only the shift lets it win with no ball; and the rollouts that this took."""
-    from engine.physics.rollout import judge
-
     if not judge(scene, None, physics).solved:
         return "fair", 1
     return "fair" if judge(scene, None, PAPER_PHYSICS).solved else "trivial", 2

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from engine.core.errors import InputError
-from engine.formats.trajectories import Trajectory, call_in
+from engine.formats.warmups import Trajectory, call_in
 from tests.support.command import hexa_lab
 from tests.support.lab import awaited, sees, watching
 from tests.support.runs import (

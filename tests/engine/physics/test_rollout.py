@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.probe_files import probes_of
 from engine.physics import simulation
-from engine.physics.pool import TRIALS_PER_WORKER, judge_all
-from engine.physics.rollout import film, judge, observe
+from engine.physics.rollout import TRIALS_PER_WORKER, judge, judge_all, observe
 from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, PHYSICS_VERSION, Physics
 from levels.building import ball, basket, purple_ground
 from levels.catalog import LEVELS
@@ -59,7 +58,7 @@ def test_exact_outcomes_change_only_with_the_physics_version():
 @every_level
 def test_a_rollout_repeats_exactly_however_it_is_watched(level):
     for trial in trials_of(level, 8):
-        seen, reel = observe(*trial), film(*trial)
+        seen, reel = observe(*trial), observe(*trial).film
         assert seen == observe(*trial)
         assert seen.film == reel
         assert judge(*trial) == (reel.solved, reel.steps)
@@ -69,7 +68,7 @@ def test_a_rollout_repeats_exactly_however_it_is_watched(level):
 @every_level
 def test_nothing_leaves_the_box_or_passes_through_a_fixed_bar(level):
     for scene, placement in trials_of(level, 30):
-        reel = film(scene, placement)
+        reel = observe(scene, placement).film
         fixed = [shape for shape in scene.objects if isinstance(shape, Bar) and not shape.dynamic]
         for name in reel.tracks:
             path = reel.path(name)
@@ -141,7 +140,7 @@ def test_the_hollow_of_a_basket_counts_as_touching_it():
 
 
 def test_a_film_shows_the_red_ball_and_has_a_point_a_step():
-    reel = film(*WORKED_EXAMPLE)
+    reel = observe(*WORKED_EXAMPLE).film
     red = reel.scene_at(0)[-1]
     assert (red.name, red.color, red.x, red.y, red.radius) == ("red_ball", "red", 0.3, 0.9, 1.5)
     assert len(reel.path("green_ball")) == len(reel.path("ledge")) == reel.steps + 1

@@ -22,6 +22,9 @@ RANK_DECAY = 0.5
 """What a try weighs against the next closer one."""
 SAME = 0.03
 MOST_DRAWS = 50
+FINAL_GAP_WEIGHT = 0.3
+TOUCH_STEPS = 60
+"""A touch of this many steps halves a miss."""
 
 
 class Lead(NamedTuple):
@@ -34,11 +37,11 @@ class Lead(NamedTuple):
 
 def builtin_actor(rng: int) -> Actor:
     async def reply(episode: Episode) -> Reply:
-        view, done = _view_in(episode), placements_in(episode)
+        scene, done = _scene_in(episode), placements_in(episode)
         skills: dict[Placement, Offer] = {}
         for offer in sorted(episode.start.offers, key=_turn_of):
-            placement = offered(offer, view)
-            if placement is None and view is None:
+            placement = offered(offer, scene)
+            if placement is None and scene is None:
                 if Evidence.read(offer.recipe).rehearsed and not offer.pinned:
                     continue  # It was rehearsed as it stands, and the next ones cover this case.
                 break  # It may fit with a nudge, and that takes a look.
@@ -46,10 +49,10 @@ def builtin_actor(rng: int) -> Actor:
                 skills[placement] = offer
             elif placement and not _was_refused(placement, episode):
                 return _trying(placement, _why_try(offer))
-        if view is None:
+        if scene is None:
             text = "Looking at the scene, to see what moves and where a ball fits."
             return Reply(text=text, calls=(ToolCall(name=LOOK),))
-        return _search(view, _leads(episode, skills), done, dice(rng, episode))
+        return _search(scene, _leads(episode, skills), done, dice(rng, episode))
 
     return reply
 
@@ -83,16 +86,16 @@ def _leads(episode: Episode, skills: dict[Placement, Offer]) -> list[Lead]:
     return leads
 
 
-def _search(view: SceneModel, leads: list[Lead], done: list[Placement], random: Random) -> Reply:
+def _search(scene: SceneModel, leads: list[Lead], done: list[Placement], random: Random) -> Reply:
     weights = [NEW_PLACE_WEIGHT, *(lead.weight for lead in leads)]
     for _ in range(MOST_DRAWS):
         [lead] = random.choices([None, *leads], weights)
         if lead:
             wanted, why = variation(lead.placement, random), lead.why
         else:
-            wanted, target = new_place(view, random)
+            wanted, target = new_place(scene, random)
             why = f"Trying a new place near {target.name}, to see what it sets off."
-        placement = view.fit(wanted)
+        placement = scene.fit(wanted)
         if placement and all(apart(placement, earlier) > SAME for earlier in done):
             return _trying(placement, why)
     return _trying(wanted, "Found no free place that is new, so trying one that may not fit.")
@@ -113,7 +116,7 @@ def _why_try(offer: Offer) -> str:
     return f"Trying skill {offer.skill}{record}{'' if offer.action else ', nudged to fit'}."
 
 
-def _view_in(episode: Episode) -> SceneModel | None:
+def _scene_in(episode: Episode) -> SceneModel | None:
     for turn in episode.turns:
         if turn.call and turn.call.name == LOOK and turn.result and not turn.result.is_error:
             return SceneModel.of(turn.result.data)
@@ -122,11 +125,6 @@ def _view_in(episode: Episode) -> SceneModel | None:
 
 def _trying(placement: Placement, why: str) -> Reply:
     return Reply(text=why, calls=(ToolCall(name=TRY, arguments=placement._asdict()),))
-
-
-FINAL_GAP_WEIGHT = 0.3
-TOUCH_STEPS = 60
-"""A touch of this many steps halves a miss."""
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,25 @@
-"""One pass's edits so far. Each is chosen against the bank as the earlier ones leave it."""
+"""One pass's edits so far, and the frame that their recipes are measured in."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from statistics import fmean, median
 from typing import NamedTuple
 
 from engine.core.agents import EvolverInput
 from engine.tasks.puzzles.builtin.evidence import Evidence, Example, recipe_in
-from engine.tasks.puzzles.builtin.search import apart
+from engine.tasks.puzzles.builtin.search import SceneModel, apart, width
 from engine.tasks.puzzles.recipe import Recipe
 from levels.placement import Placement
 from skills.edits import Edit
 
 TWIN = 0.05
 """Recipes that are closer than this are the same."""
+FEWEST_WINS = 3
+HEIGHT_WEIGHT = 0.3
+NOISE = 0.1
+"""A spread that means nothing."""
+INERTIA = 0.1
+DOUBT = 1.5
+"""Some frame fits a few wins by chance, so the fewer they are, the more a change must gain."""
 
 
 class Own(NamedTuple):
@@ -20,6 +28,8 @@ class Own(NamedTuple):
 
 
 class Draft:
+    """Each edit is chosen against the bank as the earlier ones leave it."""
+
     def __init__(self, inputs: EvolverInput, names: Set[str], goal: tuple[str, ...]) -> None:
         """`names` are those of the objects in the round's scenes."""
         self.inputs, self.names, self.goal = inputs, names, {*goal}
@@ -44,11 +54,11 @@ class Draft:
             if all(map(self._is_of_such_a_scene, evidence.shots))
         }
 
-    def _is_of_such_a_scene(self, shot: Example) -> bool:
+    def _is_of_such_a_scene(self, example: Example) -> bool:
         """In some bundles, the objects differ from seed to seed."""
-        same_level = shot.episode.rpartition("-")[0] == self.inputs.settings.level
-        goal_is_there = self.goal <= shot.positions.keys()
-        return shot.positions.keys() == self.names or (same_level and goal_is_there)
+        same_level = example.episode.rpartition("-")[0] == self.inputs.settings.level
+        goal_is_there = self.goal <= example.positions.keys()
+        return example.positions.keys() == self.names or (same_level and goal_is_there)
 
     @property
     def room(self) -> int:
@@ -71,3 +81,30 @@ class Draft:
 
 def _offset(recipe: Recipe) -> Placement:
     return Placement(recipe.dx, recipe.dy, recipe.radius)
+
+
+Frame = tuple[str, str]
+"""A recipe's anchor and mirror."""
+
+
+def best_frame(wins: Sequence[Example], usual: Frame, scene: SceneModel) -> Frame:
+    """The frame in which the wins lie closest together."""
+    if len(wins) < FEWEST_WINS:
+        return usual
+    # On a tie the narrower object wins: it is clearer which side it is on.
+    names = [shape.name for shape in sorted(scene.shapes, key=width)]
+
+    def cost(frame: Frame) -> float:
+        recipes = [win.recipe(*frame) for win in wins]
+        across, up = [each.dx for each in recipes], [each.dy for each in recipes]
+        changes = sum(new != old for new, old in zip(frame, usual, strict=True))
+        spread = NOISE + _spread(across) + HEIGHT_WEIGHT * _spread(up)
+        return spread * (1 + changes * (INERTIA + DOUBT / len(wins)))
+
+    frames = ((anchor, mirror) for anchor in names for mirror in ("", *names) if mirror != anchor)
+    return min(frames, key=cost)
+
+
+def _spread(values: Sequence[float]) -> float:
+    middle = median(values)
+    return fmean(abs(value - middle) for value in values)

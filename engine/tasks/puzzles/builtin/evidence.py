@@ -11,6 +11,8 @@ from engine.tasks.puzzles.recipe import EVIDENCE, Recipe
 from levels.shapes import Point
 from skills.entries import Skill
 
+LONGEST_TITLE = 35
+
 
 class Example(Value):
     """A placement, and where the objects of its scene stood."""
@@ -95,9 +97,6 @@ def recipe_in(recipe: Data | None) -> Recipe | None:
         return Recipe.read(recipe or {})
     except ValidationError:
         return None
-
-
-LONGEST_TITLE = 35
 
 
 def skill_content(recipe: Recipe, evidence: Evidence, taken: Collection[str]) -> Data:

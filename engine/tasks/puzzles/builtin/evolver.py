@@ -1,13 +1,12 @@
-"""The built-in Evolver: wins become recipes, and those that keep failing make way for them."""
+"""The built-in Evolver: wins become recipes, failing ones make way, and losses show mistakes."""
 
 from collections import Counter
 
 from engine.core.agents import EvolverInput
+from engine.core.episode import Episode
 from engine.tasks.puzzles.builtin.actor import tries_in
-from engine.tasks.puzzles.builtin.draft import Draft
+from engine.tasks.puzzles.builtin.draft import Draft, Frame, best_frame
 from engine.tasks.puzzles.builtin.evidence import Evidence, skill_content
-from engine.tasks.puzzles.builtin.frames import Frame, best_frame
-from engine.tasks.puzzles.builtin.mistakes import NEAR, mistake_edits
 from engine.tasks.puzzles.builtin.records import FAIR_TRIAL, SeenEpisode, played_in, records
 from engine.tasks.puzzles.builtin.rehearsing import rehearse
 from engine.tasks.puzzles.builtin.search import SceneModel, apart
@@ -22,26 +21,56 @@ KEPT_WINS = 2
 KIN = 0.7
 """A placement this near to a skill's is built on that skill."""
 MOST_PARTIAL = 3
+NEAR = 1.0
+"""A gap that counts as a near miss."""
+OFTEN = 3
+_IDLE = {
+    "description": "Trying places that make no difference",
+    "why": "Several tries ended with the goal pair exactly as far apart.",
+    "fix": "Aim at or beside things that move, and leave a place that had no effect.",
+}
+_BRIEF = {
+    "description": "Making the pair touch, but not stay",
+    "why": "They met, but not for long enough without a break.",
+    "fix": "Keep the place, and change the height or the radius a little.",
+}
+_CLOSE = {
+    "description": "Coming close without touching",
+    "why": f"The closest try brought the pair within {NEAR:g}, but none made them touch.",
+    "fix": "Vary the closest try in small steps.",
+}
+_FAR = {
+    "description": "Never bringing the pair near",
+    "why": f"Every measured try left the pair more than {NEAR:g} apart.",
+    "fix": "Try another object, the other side or a very different radius.",
+}
+_REFUSED = {
+    "description": "Spending turns on refused calls",
+    "why": "An illegal placement or a bad call costs a turn and shows nothing.",
+    "fix": "Look at the scene first, and keep the ball clear of every object.",
+}
 
 
 async def builtin_evolver(inputs: EvolverInput) -> list[Edit]:
     round = played_in(inputs)
     if not round:
         return []
-    view = round[0].view
-    draft = Draft(inputs, view.positions.keys(), view.goal)
-    view = _shared_part(view, draft, round)
+    scene = round[0].scene
+    draft = Draft(inputs, scene.positions.keys(), scene.goal)
+    scene = _shared_part(scene, draft, round)
     frames = ((recipe.anchor, recipe.mirror) for recipe, _ in draft.own.values())
-    in_use = Counter(frame for frame in frames if {*frame} <= {"", *view.positions})
-    frame = max(in_use, key=in_use.__getitem__, default=(view.first_guess, ""))
+    in_use = Counter(frame for frame in frames if {*frame} <= {"", *scene.positions})
+    frame = max(in_use, key=in_use.__getitem__, default=(scene.first_guess, ""))
     if inputs.name == "mistakes":
         if not inputs.settings.rehearse:
             for played in round:
                 _keep_near_miss(draft, played, frame)
         return draft.edits + mistake_edits(inputs)
-    wins = [(played, played.shot(played.winner)) for played in round if played.winner]
-    earlier = [shot for _, each in draft.own.values() if not each.partial for shot in each.shots]
-    frame = best_frame([*earlier, *(shot for _, shot in wins)], frame, view)
+    wins = [(played, played.example(played.winner)) for played in round if played.winner]
+    earlier = [
+        example for _, each in draft.own.values() if not each.partial for example in each.shots
+    ]
+    frame = best_frame([*earlier, *(example for _, example in wins)], frame, scene)
     for record in records(inputs, round, draft.own):
         draft.make(record)
     for skill in inputs.bank.skills:
@@ -50,31 +79,31 @@ async def builtin_evolver(inputs: EvolverInput) -> list[Edit]:
     if rehearsal := rehearsal_of(inputs):
         await rehearse(draft, rehearsal, frame)
         return draft.edits
-    for played, shot in wins:
+    for played, example in wins:
         # A bank that is being built afresh no longer has the skill that won.
         kept = [at for id, at in played.skills_tried.items() if id in inputs.bank.entries]
         if played.winner not in kept:
-            _admit(draft, played, Evidence(shots=(shot,)), frame)
+            _admit(draft, played, Evidence(shots=(example,)), frame)
     return draft.edits
 
 
-def _shared_part(view: SceneModel, draft: Draft, round: list[SeenEpisode]) -> SceneModel:
+def _shared_part(scene: SceneModel, draft: Draft, round: list[SeenEpisode]) -> SceneModel:
     """A recipe can be measured only from an object that every scene at hand has."""
     rehearsal = rehearsal_of(draft.inputs)
     scenes = [
-        *(played.view.positions for played in round),
-        *(shot.positions for _, evidence in draft.own.values() for shot in evidence.shots),
+        *(played.scene.positions for played in round),
+        *(example.positions for _, evidence in draft.own.values() for example in evidence.shots),
         *(positions_in(each.scene) for each in (rehearsal.scenes.values() if rehearsal else ())),
     ]
-    shared = (shape for shape in view.shapes if all(shape.name in scene for scene in scenes))
-    return SceneModel(tuple(shared), view.goal)
+    shared = (shape for shape in scene.shapes if all(shape.name in each for each in scenes))
+    return SceneModel(tuple(shared), scene.goal)
 
 
 def _review(draft: Draft, skill: Skill, tried: list[SeenEpisode], frame: Frame) -> None:
     """Bring a skill up to date with the episodes that tried it, and with the frame."""
-    won = [each.shot(at) for each in tried if (at := each.skills_tried[skill.id]) == each.winner]
+    won = [each.example(at) for each in tried if (at := each.skills_tried[skill.id]) == each.winner]
     # A win by other means says little of this skill, but a loss counts against it.
-    cited = (*(shot.episode for shot in won), *(e.episode.id for e in tried if not e.winner))
+    cited = (*(example.episode for example in won), *(e.episode.id for e in tried if not e.winner))
     recipe, old = draft.own[skill.id]
     first, *later = won if won and old.partial else [*old.shots, *won]
     evidence = Evidence(shots=(first, *later[-KEPT_WINS:]), partial=old.partial and not won)
@@ -100,14 +129,14 @@ def _keep_near_miss(draft: Draft, played: SeenEpisode, frame: Frame) -> None:
         return
     near = [each for each in tries_in(played.episode) if not each.idle and each.closest_gap <= NEAR]
     if near:
-        evidence = Evidence(shots=(played.shot(near[0].placement),), partial=True)
+        evidence = Evidence(shots=(played.example(near[0].placement),), partial=True)
         _admit(draft, played, evidence, frame)
 
 
 def _admit(draft: Draft, played: SeenEpisode, evidence: Evidence, frame: Frame) -> None:
     """Add a recipe if the Retriever can give one more, or in the place of a weaker one."""
-    [shot], own, room = evidence.shots, draft.own, draft.room
-    recipe = shot.recipe(*frame)
+    [example], own, room = evidence.shots, draft.own, draft.room
+    recipe = example.recipe(*frame)
     if draft.has_twin(recipe):
         return
     weakest = None
@@ -117,11 +146,37 @@ def _admit(draft: Draft, played: SeenEpisode, evidence: Evidence, frame: Frame) 
         if weakest is None or judged[weakest] >= evidence.promise:
             return
     kin = sorted(
-        (apart(at, Placement(*shot.placement)), id) for id, at in played.skills_tried.items()
+        (apart(at, Placement(*example.placement)), id) for id, at in played.skills_tried.items()
     )
     parents = tuple(id for distance, id in kin if distance < KIN and id in draft.bank.entries)[:1]
     op: Op = "replace" if parents == (weakest,) else "add"
     if weakest and op == "add":
         draft.make(Edit(op="retire", targets=(weakest,)))
     content = skill_content(recipe, evidence, draft.titles())
-    draft.make(Edit(op=op, targets=parents, content=content, episodes=(shot.episode,)))
+    draft.make(Edit(op=op, targets=parents, content=content, episodes=(example.episode,)))
+
+
+def mistake_edits(inputs: EvolverInput) -> list[Edit]:
+    known = {mistake.description: mistake for mistake in inputs.bank.mistakes}
+    edits = []
+    for content in (_IDLE, _BRIEF, _CLOSE, _FAR, _REFUSED):
+        shown = tuple(each.id for each in inputs.losses if content in _shown_by(each))
+        same = known.get(content["description"])
+        if shown and same is None:
+            edits.append(Edit(op="add", kind="mistake", content=content, episodes=shown))
+        elif shown and same and not same.pinned:
+            edits.append(Edit(op="support", kind="mistake", targets=(same.id,), episodes=shown))
+    return edits
+
+
+def _shown_by(loss: Episode) -> list[dict[str, str]]:
+    tries, shown = tries_in(loss), []
+    if sum(each.idle for each in tries) >= OFTEN:
+        shown.append(_IDLE)
+    if any(each.held_steps for each in tries):
+        shown.append(_BRIEF)
+    elif tries:
+        shown.append(_CLOSE if min(each.closest_gap for each in tries) <= NEAR else _FAR)
+    if any(result.is_error for result in loss.results):
+        shown.append(_REFUSED)
+    return shown

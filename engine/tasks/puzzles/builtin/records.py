@@ -22,7 +22,7 @@ FAIR_TRIAL = 2
 @dataclass(frozen=True)
 class SeenEpisode:
     episode: Episode
-    view: SceneModel
+    scene: SceneModel
 
     @property
     def winner(self) -> Placement | None:
@@ -31,7 +31,7 @@ class SeenEpisode:
     @cached_property
     def skills_tried(self) -> dict[str, Placement]:
         done = placements_in(self.episode)
-        places = {offer.skill: offered(offer, self.view) for offer in self.episode.start.offers}
+        places = {offer.skill: offered(offer, self.scene) for offer in self.episode.start.offers}
         return {id: at for id, at in places.items() if at and at in done}
 
     def has_tried(self, id: str, recipe: Data) -> bool:
@@ -39,8 +39,8 @@ class SeenEpisode:
         given = (offer.recipe for offer in self.episode.start.offers if offer.skill == id)
         return id in self.skills_tried and plain_fields(next(given)) == plain_fields(recipe)
 
-    def shot(self, placement: Placement) -> Example:
-        positions = dict(self.view.positions)
+    def example(self, placement: Placement) -> Example:
+        positions = dict(self.scene.positions)
         return Example(episode=self.episode.id, placement=placement, positions=positions)
 
 

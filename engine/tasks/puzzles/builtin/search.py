@@ -106,13 +106,13 @@ SLOPES = (15, 75)
 _fitted = lru_cache(maxsize=64)(SceneModel.fit)  # Every turn asks again where each recipe fits.
 
 
-def offered(offer: Offer, view: SceneModel | None) -> Placement | None:
+def offered(offer: Offer, scene: SceneModel | None) -> Placement | None:
     """Where a recipe puts the ball here, nudged clear if it would not be legal."""
     if offer.action:
         return Placement(**offer.action)
     recipe = recipe_in(offer.recipe)
     try:
-        return _fitted(view, recipe.place(view.positions)) if recipe and view else None
+        return _fitted(scene, recipe.place(scene.positions)) if recipe and scene else None
     except KeyError:
         return None
 
@@ -128,9 +128,9 @@ def variation(base: Placement, random: Random) -> Placement:
     )
 
 
-def new_place(view: SceneModel, random: Random) -> tuple[Placement, Shape]:
+def new_place(scene: SceneModel, random: Random) -> tuple[Placement, Shape]:
     """A ball on, beside or beneath something. Heavy ones are likelier, as they move more."""
-    [target] = random.choices(view.shapes, [_interest(shape, view) for shape in view.shapes])
+    [target] = random.choices(scene.shapes, [_interest(shape, scene) for shape in scene.shapes])
     radius = random.triangular(LIGHTEST, MAX_RADIUS, MAX_RADIUS)
     left, bottom, right, _ = bounds(target)
     room_below = (bottom + HALF_BOX) / 2
@@ -156,9 +156,9 @@ def _landing(target: Shape, x: float, radius: float) -> float | None:
     return y if y < ceiling else None
 
 
-def _interest(shape: Shape, view: SceneModel) -> float:
+def _interest(shape: Shape, scene: SceneModel) -> float:
     """What moves can be pushed, and a slope sends a ball sideways. Wide things need more tries."""
     slope = isinstance(shape, Bar) and SLOPES[0] < shape.angle % 90 < SLOPES[1]
     if not (shape.dynamic or slope):
         return FIXED_INTEREST
-    return (1 + width(shape)) * (GOAL_INTEREST if shape.name == view.first_guess else 1)
+    return (1 + width(shape)) * (GOAL_INTEREST if shape.name == scene.first_guess else 1)

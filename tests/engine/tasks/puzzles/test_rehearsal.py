@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from engine.loop.allowance import rehearsal_for
+from engine.loop.evolution import rehearsal_for
 from engine.physics.rollout import judge
 from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from engine.tasks.puzzles.racing import cover, tune

@@ -16,9 +16,9 @@ from engine.loop.jobs import EpisodeJob, unsteered
 from engine.loop.memory import Retriever, episode_start
 from engine.tasks.puzzles import builtin
 from engine.tasks.puzzles.builtin.actor import builtin_actor
+from engine.tasks.puzzles.builtin.draft import best_frame
 from engine.tasks.puzzles.builtin.evidence import Evidence, Example
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
-from engine.tasks.puzzles.builtin.frames import best_frame
 from engine.tasks.puzzles.builtin.search import SceneModel
 from engine.tasks.puzzles.puzzle import LOOK, TRY
 from engine.tasks.puzzles.recipe import Recipe, work_out

@@ -4,8 +4,7 @@ from dataclasses import replace
 import pytest
 
 from engine.core import workers
-from engine.loop.allowance import rehearsal_for
-from engine.loop.evolution import evolver_input
+from engine.loop.evolution import evolver_input, rehearsal_for
 from engine.physics.rollout import judge
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
 from engine.tasks.puzzles.puzzle_set import puzzles_of

@@ -1,1 +1,0 @@
-"""Banks in the JSON format of HExA's authors."""
