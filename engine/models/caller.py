@@ -22,6 +22,8 @@ LONGEST_WAIT = 600
 
 
 class Meter:
+    """Estimates what one call has cost while it streams."""
+
     def __init__(self, model: ChatModel, request: Request, log: Callable[[Usage], None]) -> None:
         self._model, self._log, self._most = model, log, model.ceiling(request)
         self._prompt = min(likely_tokens(request), self._most.input_tokens)

@@ -57,7 +57,7 @@ class Claude:
         self._profile: Profile | None = None
         timeout = anthropic.Timeout(300, connect=10)
         try:
-            self._client = anthropic.AsyncAnthropic(api_key=key, max_retries=0, timeout=timeout)
+            self._client = AsyncAnthropic(api_key=key, max_retries=0, timeout=timeout)
         except Exception as error:
             raise LastingFault(
                 f"The Claude client cannot start ({type(error).__name__}). "
@@ -69,10 +69,10 @@ class Claude:
 
     async def check(self) -> Limits:
         try:
-            self._profile = await fetch_profile(self._client, self._model, self._options)
+            self._profile = await _fetch_profile(self._client, self._model, self._options)
             return self._profile.limits
-        except anthropic.APIError as error:
-            fault = fault_of(error, self._model, self._key)
+        except APIError as error:
+            fault = _fault_of(error, self._model, self._key)
         raise fault
 
     async def reply(self, request: Request, listener: Listener) -> Reply:
@@ -97,11 +97,11 @@ class Claude:
                         listener("thinking", event.thinking)
                     elif event.type == "input_json":
                         listener("call", event.partial_json)
-        except anthropic.APIError as error:
-            if is_too_long(error):
-                reason = said_in(error, self._key)
+        except APIError as error:
+            if _is_too_long(error):
+                reason = _said_in(error, self._key)
                 return Reply(stop="context_full", reason=reason, usage=self._usage(message))
-            fault = fault_of(error, self._model, self._key, self._usage(message))
+            fault = _fault_of(error, self._model, self._key, self._usage(message))
         except json.JSONDecodeError:
             pass  # The stream broke off inside an event.
         except ValueError as error:
@@ -117,7 +117,7 @@ class Claude:
         blocks = [block.to_dict(exclude_none=True) for block in message.content]
         details = message.stop_details.to_dict() if message.stop_details else {}
         reason = ": ".join(str(details[k]) for k in ("category", "explanation") if details.get(k))
-        reply = reply_of(blocks, message.stop_reason, self._usage(message))
+        reply = _reply_of(blocks, message.stop_reason, self._usage(message))
         return reply.model_copy(update={"reason": quoted(reason)})
 
     def ceiling(self, request: Request) -> Usage:
@@ -143,7 +143,7 @@ class Profile(Value):
     thinking: Data | None
 
 
-async def fetch_profile(client: AsyncAnthropic, model: str, options: ModelOptions) -> Profile:
+async def _fetch_profile(client: AsyncAnthropic, model: str, options: ModelOptions) -> Profile:
     info = await _info(client, model)
     if info and info.lifecycle == "retired":
         raise LastingFault(f"{model} is retired. Use --model claude, or another id.")
@@ -217,7 +217,7 @@ def body_of(request: Request) -> Data:
     return body
 
 
-def reply_of(blocks: list[Data], stop_reason: str, usage: Usage) -> Reply:
+def _reply_of(blocks: list[Data], stop_reason: str, usage: Usage) -> Reply:
     stop = _STOPS.get(stop_reason, "cut")
     calls = tuple(
         ToolCall(id=block["id"], name=block["name"], arguments=block.get("input", {}))
@@ -296,14 +296,14 @@ def _text(text: str) -> Data:
     return {"type": "text", "text": text}
 
 
-def is_too_long(error: APIError) -> bool:
+def _is_too_long(error: APIError) -> bool:
     if not isinstance(error, APIStatusError):
         return False
     said = re.search(r"prompt is too long|exceeds? .*context", _said(error), re.IGNORECASE)
     return _status(error) == 413 or (_status(error) == 400 and said is not None)
 
 
-def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exception:
+def _fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exception:
     """Raise it outside the `except` block: the SDK's error may hold the key."""
     if not isinstance(error, APIStatusError):
         return PassingFault(
@@ -312,7 +312,7 @@ def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exce
             usage=usage,
             reached=not type(error.__cause__).__name__.startswith("Connect"),
         )
-    status, said = _status(error), said_in(error, key)
+    status, said = _status(error), _said_in(error, key)
     # A spent allowance can come as a 429, like a rate limit.
     spent = "spend_limit" in (error.error_code or "") or re.search("credit bal|usage limit", said)
     if status == 402 or spent:
@@ -339,7 +339,7 @@ def fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exce
     )
 
 
-def said_in(error: APIError, key: str) -> str:
+def _said_in(error: APIError, key: str) -> str:
     said = _said(error) if isinstance(error, APIStatusError) else error.message
     return quoted(said.replace(key, "[key]"))
 

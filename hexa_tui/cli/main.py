@@ -6,19 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from hexa_tui.cli import (
-    banks,
-    doctor,
-    exchange,
-    lab,
-    level_check,
-    maps,
-    mcp,
-    report,
-    runs,
-    sweep,
-    world,
-)
+from hexa_tui.cli import banks, doctor, exchange, lab, level_check, maps, report, runs, sweep, world
 from hexa_tui.cli.output import say
 from hexa_tui.cli.run_options import Command
 from hexa_tui.expected import BAD_INPUT, EXPECTED
@@ -43,7 +31,7 @@ COMMANDS: dict[str, Command] = {
     "report": report.report,
     "sweep": sweep.sweep,
     "export": exchange.export,
-    "mcp": mcp.mcp,
+    "mcp": runs.mcp,
     "doctor": doctor.doctor,
 }
 BANK_COMMANDS: dict[str, Command] = {

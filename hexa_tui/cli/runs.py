@@ -1,12 +1,16 @@
 """Commands that carry out a run without the lab."""
 
+import asyncio
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from engine.core.settings import ON_RESUME
+from engine.core.errors import InputError
+from engine.core.settings import EXTERNAL, ON_RESUME
 from hexa_tui.cli.options import AsJson, BankPath, LevelName, RunPath
+from hexa_tui.cli.output import say
 from hexa_tui.cli.run_options import OPTIONS, WHEN_FROZEN, with_settings
 
 Out = Annotated[
@@ -56,3 +60,53 @@ def resume(
     from hexa_tui.cli.headless import drive
 
     drive(Run(run), as_json, given, retry_errors=retry_errors, restart=restart)
+
+
+if TYPE_CHECKING:
+    from engine.store.run import Run
+
+
+@with_settings(name for name in OPTIONS if name not in ("model", "jobs"))
+def mcp(
+    level: LevelName,
+    out: Annotated[Path, Option(metavar="RUN", help="The run's folder, to make or to resume.")],
+    given: dict[str, Any],
+) -> None:
+    """Serve a run over MCP, with the client's agent as its Actor and its Evolver."""
+    if find_spec("mcp") is None:
+        raise InputError("This needs the MCP SDK: in hexa-lab's folder, pip install '.[mcp]'.")
+    from engine.bridges.mcp_server import serve
+
+    run = _made_or_found(out.expanduser(), given | {"level": level})
+    say(f"Serving {run.path.absolute()} on standard input. Follow it with `hexa-lab watch`.")
+    asyncio.run(serve(run, {name: given.get(name) for name in ON_RESUME}))
+
+
+def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
+    """A client starts the server with the same words each time, and must find the same run."""
+    from engine.launch.experiments import configure
+    from engine.launch.start import create_run
+    from engine.store.run import SETTINGS_FILE, Run
+
+    experiment = configure(given | {"model": EXTERNAL})
+    wanted = experiment.settings
+    if wanted.rules.play != "tools":
+        raise InputError(
+            f"{wanted.method} cannot be held to over MCP, where the agent keeps its tools and its "
+            "conversation. Choose another --method."
+        )
+    if not (out / SETTINGS_FILE).exists():
+        return asyncio.run(create_run(experiment, out, outside=True))
+    run = Run(out)
+    named = {name for name, value in given.items() if value is not None}
+    named -= {*ON_RESUME, "level", "goal"}
+    differing = [n for n in (*named, "model") if getattr(wanted, n) != getattr(run.settings, n)]
+    digests = {mark.get("level_digest") for mark in (experiment.level_mark, run.identity)}
+    if wanted.level != run.settings.level or (run.is_puzzle and len(digests) > 1):
+        differing.append("level")
+    if differing:
+        raise InputError(
+            f"{out} holds a run with another {' and '.join(sorted(differing))}. Leave that as it "
+            "was, or choose another --out."
+        )
+    return run

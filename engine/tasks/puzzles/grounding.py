@@ -22,9 +22,8 @@ from engine.tasks.puzzles.builtin.evidence import recipe_with_record
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
 from engine.tasks.puzzles.builtin.records import played_in, records
 from engine.tasks.puzzles.puzzle_set import PuzzleSet
-from engine.tasks.puzzles.racing import tune
 from engine.tasks.puzzles.recipe import Recipe, work_out
-from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal, looked_at, rehearsal_of
+from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal, looked_at, rehearsal_of, tune
 from skills.edits import Edit
 from skills.entries import Skill
 

@@ -1,8 +1,10 @@
-"""Rollouts that an Evolver may spend, and the only scenes that it may spend them on."""
+"""Rollouts that an Evolver may spend on played scenes, and how it finds recipes with few."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from random import Random
 from typing import NamedTuple, cast
 
 from engine.core.agents import EvolverInput
@@ -12,11 +14,28 @@ from engine.core.workers import spread
 from engine.physics.settings import MAX_STEPS, Physics
 from engine.tasks.puzzles.puzzle import Puzzle
 from engine.tasks.puzzles.recipe import Recipe, positions_in
-from levels.placement import Placement, why_illegal
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
 from levels.scene import Scene
 
 Attempt = tuple[str, Placement]
 """An episode's id, and a placement to try in its scene."""
+PATIENCE = 600
+"""Steps that a search waits for the goal pair to meet. Losses cost most, and late wins are luck."""
+NUDGE = 0.02
+"""The spread of the error that every try in a race is given, so that brittle wins count less."""
+LAPS = (2, 2, 4, 8)
+"""Tries for each recipe that is still in. The worse half drops out after each lap."""
+ROLLOUTS_A_RECIPE = sum(tries / 2**lap for lap, tries in enumerate(LAPS))
+STILL_NEEDED = 0.15
+"""What a scene is worth once a recipe wins it. Not nothing: on a like scene that one may fail."""
+FIELD = 32
+"""Recipes in a heat."""
+STEPS = (0.04, 0.7)
+"""The least and the greatest spread of a variation. Any size between is as likely, by ratio."""
+HEIGHT_STEP = 2.0
+RADIUS_STEP = 0.6
+PATIENT_RACES = 4
+"""Tuning ends early when this many in a row have found nothing better."""
 
 
 class RecipeResult(NamedTuple):
@@ -118,3 +137,100 @@ def rehearsal_of(inputs: EvolverInput) -> Rehearsal | None:
 def looked_at(inputs: EvolverInput, episode: Episode) -> Data:
     """Its scene, as the Actor's tool tells it."""
     return cast(Puzzle, inputs.tasks.open(episode.start.seed)).look().data
+
+
+Needs = Mapping[str, float]
+"""What a win is worth in each scene."""
+
+
+class Heat(NamedTuple):
+    recipes: Sequence[Recipe]
+    """On a tie, the earlier goes on."""
+    needs: Needs
+
+
+async def race(rehearsal: Rehearsal, heats: Sequence[Heat], random: Random) -> list[Recipe]:
+    """The winner of each heat in which anything won. Heats share laps, to keep the cores busy."""
+    scores = [dict.fromkeys(heat.recipes, 0) for heat in heats]
+    for tries in LAPS:
+        entries = [
+            (score, recipe, attempt)
+            for heat, score in zip(heats, scores, strict=True)
+            for recipe in score
+            for id in _scenes(heat.needs, tries, random)
+            if (attempt := _nudged(rehearsal, recipe, id, random))
+        ]
+        verdicts = await rehearsal.wins([attempt for *_, attempt in entries], PATIENCE)
+        for (score, recipe, _), won in zip(entries, verdicts, strict=True):
+            score[recipe] += bool(won)
+        scores = [_better_half(score) for score in scores]
+    return [next(iter(score)) for score in scores if score]
+
+
+def _scenes(needs: Needs, count: int, random: Random) -> list[str]:
+    return random.choices(list(needs), list(needs.values()), k=count)
+
+
+def _nudged(rehearsal: Rehearsal, recipe: Recipe, id: str, random: Random) -> Attempt | None:
+    if (at := rehearsal.placed(recipe, id)) is None:
+        return None
+    return id, at._replace(x=random.gauss(at.x, NUDGE), y=random.gauss(at.y, NUDGE))
+
+
+def _better_half(score: dict[Recipe, int]) -> dict[Recipe, int]:
+    ranked = sorted(score, key=lambda recipe: -score[recipe])[: (len(score) + 1) // 2]
+    return {recipe: score[recipe] for recipe in ranked if score[recipe]}
+
+
+def needs_after(results: Sequence[RecipeResult], scenes: Iterable[str]) -> Needs:
+    return {id: STILL_NEEDED ** sum(id in result.won for result in results) for id in scenes}
+
+
+def gain(result: RecipeResult, needs: Needs) -> float:
+    return sum(need for id, need in needs.items() if id in result.won)
+
+
+def cover(results: Iterable[RecipeResult], scenes: Sequence[str], room: int) -> list[RecipeResult]:
+    """Each is the one that adds most to those before it; on a tie, the first that was given."""
+    left = list({result.recipe: result for result in results if result.won}.values())
+    chosen: list[RecipeResult] = []
+    while left and len(chosen) < room:
+        needs = needs_after(chosen, scenes)
+        gains = [gain(result, needs) for result in left]
+        chosen.append(left.pop(gains.index(max(gains))))
+    return chosen
+
+
+async def tune(rehearsal: Rehearsal, recipe: Recipe, rollouts: int) -> RecipeResult:
+    """The best that was found near it for that many rollouts, tested on every scene.
+
+    It wins no fewer scenes than the recipe itself, which is tested however few the rollouts.
+    """
+    random = Random(f"{rehearsal.key}/{recipe}")
+    end = rehearsal.spent + min(rollouts, rehearsal.left)
+    [best] = await rehearsal.test([recipe])
+    needs, fruitless = dict.fromkeys(rehearsal.scenes, 1.0), 0
+    while fruitless < PATIENT_RACES and (size := field_for(end - rehearsal.spent - len(needs))):
+        near = [best.recipe, *(varied(best.recipe, random) for _ in range(size - 1))]
+        winners = await rehearsal.test(await race(rehearsal, [Heat(near, needs)], random))
+        # The race's winner takes a tie, as it did better when nudged.
+        found = max([*winners, best], key=lambda result: len(result.won))
+        fruitless = 0 if len(found.won) > len(best.won) else fruitless + 1
+        best = found
+    return best
+
+
+def field_for(rollouts: int) -> int:
+    """How many recipes can race for that many rollouts: a multiple of 8, which halves evenly."""
+    return min(max(int(rollouts / ROLLOUTS_A_RECIPE) // 8 * 8, 0), FIELD)
+
+
+def varied(recipe: Recipe, random: Random) -> Recipe:
+    step = math.exp(random.uniform(*map(math.log, STEPS)))
+    radius = random.gauss(recipe.radius, step * RADIUS_STEP)
+    numbers = {
+        "dx": random.gauss(recipe.dx, step),
+        "dy": random.gauss(recipe.dy, step * HEIGHT_STEP),
+        "radius": min(max(radius, MIN_RADIUS), MAX_RADIUS),
+    }
+    return recipe.model_copy(update={name: round(value, 3) for name, value in numbers.items()})

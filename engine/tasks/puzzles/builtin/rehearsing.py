@@ -20,10 +20,13 @@ from engine.tasks.puzzles.builtin.evidence import (
 )
 from engine.tasks.puzzles.builtin.search import SceneModel, new_place, variation
 from engine.tasks.puzzles.puzzle import TRY
-from engine.tasks.puzzles.racing import (
+from engine.tasks.puzzles.recipe import Recipe, positions_in
+from engine.tasks.puzzles.rehearsal import (
     PATIENCE,
     Heat,
     Needs,
+    RecipeResult,
+    Rehearsal,
     cover,
     field_for,
     gain,
@@ -31,8 +34,6 @@ from engine.tasks.puzzles.racing import (
     race,
     varied,
 )
-from engine.tasks.puzzles.recipe import Recipe, positions_in
-from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal
 from levels.placement import Placement
 from skills.edits import Edit
 

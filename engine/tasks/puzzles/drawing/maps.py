@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from engine.tasks.puzzles.drawing.scene import COLORS, INK, PAPER, scene_image, to_pixels
+from engine.tasks.puzzles.drawing.scene import COLORS, FAINT, INK, PAPER, scene_image, to_pixels
 from engine.tasks.puzzles.maps import Cell, WinMap
 from engine.tasks.puzzles.marks import MEANINGS, Kind, Mark, layered
 from levels.scene import HALF_BOX, Scene
@@ -12,7 +12,6 @@ from levels.shapes import Point
 
 _FILLS = {Cell.WON: "#ffc53d", Cell.LOST: PAPER, Cell.ILLEGAL: "#dfe2e8"}
 _WORDS = {Cell.WON: "wins", Cell.LOST: "loses", Cell.ILLEGAL: "is not legal"}
-_FAINT = "#6f7683"
 # Twice the size of the finished figure, which smooths the marks.
 _BOX, _LEFT, _TOP, _LEGEND, _BOTTOM, _LINE = 1536, 110, 200, 560, 100, 58
 
@@ -22,13 +21,13 @@ def map_image(scene: Scene, wins: WinMap, marks: Sequence[Mark], title: str) -> 
     image.paste(scene_image(scene.objects, _BOX, _backdrop(wins)), (_LEFT, _TOP))
     pen = ImageDraw.Draw(image)
     _write(pen, (_LEFT, 70), title, size=min(48, 3800 // len(title)))
-    _write(pen, (_LEFT, 140), f"Radius {wins.radius:g}: {wins.in_words()}", _FAINT, 36)
+    _write(pen, (_LEFT, 140), f"Radius {wins.radius:g}: {wins.in_words()}", FAINT, 36)
     for tick in range(-4, 5, 2):
         x, y = _at((tick, tick))
         pen.line((x, _TOP + _BOX, x, _TOP + _BOX + 12), INK, 2)
         pen.line((_LEFT - 12, y, _LEFT, y), INK, 2)
-        _write(pen, (x, _TOP + _BOX + 42), str(tick), _FAINT, anchor="mm")
-        _write(pen, (_LEFT - 24, y), str(tick), _FAINT, anchor="rm")
+        _write(pen, (x, _TOP + _BOX + 42), str(tick), FAINT, anchor="mm")
+        _write(pen, (_LEFT - 24, y), str(tick), FAINT, anchor="rm")
     for mark in layered(marks):
         _mark(pen, mark.kind, _at(mark.placement[:2]))
     _legend(pen, scene, wins, {mark.kind for mark in marks})
@@ -47,7 +46,7 @@ def _legend(pen: ImageDraw.ImageDraw, scene: Scene, wins: WinMap, kinds: set[Kin
     def heading(words: str) -> None:
         nonlocal y
         y += 3 * _LINE // 2
-        _write(pen, (left, y), words, _FAINT)
+        _write(pen, (left, y), words, FAINT)
 
     def entry(words: str) -> Point:
         """Gives the place for its symbol."""
@@ -59,7 +58,7 @@ def _legend(pen: ImageDraw.ImageDraw, scene: Scene, wins: WinMap, kinds: set[Kin
     heading("A ball centred here")
     for cell, words in _WORDS.items():
         x, middle = entry(words)
-        pen.rectangle((x - 19, middle - 19, x + 19, middle + 19), _FILLS[cell], _FAINT, 2)
+        pen.rectangle((x - 19, middle - 19, x + 19, middle + 19), _FILLS[cell], FAINT, 2)
     if kinds:
         heading("Marked, whatever its radius")
     for kind, words in MEANINGS.items():

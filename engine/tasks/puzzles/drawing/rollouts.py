@@ -2,14 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from engine.core.errors import InputError
+from engine.physics.branches import Rollout
 from engine.physics.records import Film
 from engine.tasks.puzzles.drawing.scene import (
     COLORS,
+    FAINT,
     INK,
     PAPER,
     draw_shapes,
@@ -19,9 +21,6 @@ from engine.tasks.puzzles.drawing.scene import (
 from levels.placement import RED_BALL
 from levels.scene import STEPS_PER_SECOND
 
-if TYPE_CHECKING:
-    from engine.physics.branches import Rollout
-
 Format = Literal["gif", "png"]
 
 MOST_FRAMES = 160
@@ -29,7 +28,6 @@ MOST_FRAMES = 160
 _STEPS_A_FRAME = 3
 _SIDES = {"gif": 440, "png": 880}
 _ZOOM = 2  # Pillow does not smooth edges, so everything is drawn larger and reduced.
-_FAINT = "#6f7683"
 _TINTS = 24
 
 
@@ -38,7 +36,7 @@ def check_name(path: Path, format: Format) -> None:
         raise InputError(f"{path} would hold a {format.upper()}: end its name in .{format}.")
 
 
-def save(rollout: "Rollout", path: Path, format: Format) -> None:
+def save(rollout: Rollout, path: Path, format: Format) -> None:
     """A GIF plays the rollout. A PNG shows its end, with the paths that led there."""
     check_name(path, format)
     unbroken = rollout.restore().film if rollout.interventions else None
@@ -60,9 +58,7 @@ def save(rollout: "Rollout", path: Path, format: Format) -> None:
         )
 
 
-def _frame(
-    rollout: "Rollout", unbroken: Film | None, step: int, last: int, side: int
-) -> Image.Image:
+def _frame(rollout: Rollout, unbroken: Film | None, step: int, last: int, side: int) -> Image.Image:
     film, scene, size = rollout.film, rollout.scene, side * _ZOOM
     line = size // 200
     box = Image.new("RGB", (size, size), PAPER)
@@ -88,15 +84,15 @@ def _frame(
     right, top, bottom = margin + size, band // 2, size + band * 3 // 2
     variant = f", variant {scene.variant}" if scene.variant else ""
     pen.text((margin, top), f"{scene.level[-30:]}, seed {scene.seed}{variant}", INK, font, "lm")
-    pen.text((right, top), f"{step / STEPS_PER_SECOND:.1f} s", _FAINT, font, "rm")
+    pen.text((right, top), f"{step / STEPS_PER_SECOND:.1f} s", FAINT, font, "rm")
     if step < last:
         played = margin + size * step // last
-        pen.rectangle((margin, band + size + line, played, band + size + 2 * line), _FAINT)
+        pen.rectangle((margin, band + size + line, played, band + size + 2 * line), FAINT)
     if unbroken:
         legend, words = f"outline: unbroken{_ending(unbroken, step)}", "solid: changed"
     else:
         legend, words = " on ".join(name[:20] for name in scene.goal), ""
-    pen.text((margin, bottom), legend, _FAINT, font, "lm")
+    pen.text((margin, bottom), legend, FAINT, font, "lm")
     words = (words + _ending(film, step)).removeprefix(", ")
     won = film.solved and step >= film.steps
     pen.text((right, bottom), words, COLORS["green"] if won else INK, font, "rm")
@@ -114,7 +110,7 @@ def _tint(color: str, strength: float) -> tuple[int, ...]:
 
 def _palette() -> Image.Image:
     """One for every frame, so that nothing flickers: each ink, fading into the paper."""
-    inks = (INK, _FAINT, *COLORS.values())
+    inks = (INK, FAINT, *COLORS.values())
     tints = [_tint(ink, n / _TINTS) for ink in inks for n in range(2, _TINTS + 1)]
     image = Image.new("P", (1, 1))
     image.putpalette([value for tint in (_tint(INK, 0), *tints) for value in tint])

@@ -13,7 +13,7 @@ from levels.scene import HALF_BOX
 from levels.shapes import Ball, Point, Shape, outline
 from skills.documents import write_new
 
-PAPER, INK = "#fdfcf9", "#262b35"
+PAPER, INK, FAINT = "#fdfcf9", "#262b35", "#6f7683"
 COLORS = {
     "red": "#e8562a",
     "green": "#10a884",
@@ -23,6 +23,11 @@ COLORS = {
 }
 """Any other is drawn in ink."""
 _ZOOM = 3  # Pillow does not smooth edges, so everything is drawn larger and reduced.
+_LETTERS = {"red": "rR", "green": "gG", "blue": "bB", "purple": "pP", "gray": "=%"}
+"""For an object that is fixed, and for one that moves."""
+_ROWS = 24
+_COLUMNS = 2 * _ROWS
+_CELL = 2 * HALF_BOX / _ROWS
 
 
 def scene_image(
@@ -49,10 +54,8 @@ def draw_shapes(
     for shape in shapes:
         color = shade(COLORS.get(shape.color, INK))
         if isinstance(shape, Ball):
-            centre, radius = (
-                to_pixels((shape.x, shape.y), size),
-                shape.radius * size / (2 * HALF_BOX),
-            )
+            centre = to_pixels((shape.x, shape.y), size)
+            radius = shape.radius * size / (2 * HALF_BOX)
             pen.circle(centre, radius, None if outline_width else color, color, outline_width)
             continue
         for part in outline(shape):
@@ -66,13 +69,6 @@ def draw_shapes(
 def to_pixels(point: Point, size: int) -> Point:
     scale = size / (2 * HALF_BOX)
     return (HALF_BOX + point[0]) * scale, (HALF_BOX - point[1]) * scale
-
-
-_LETTERS = {"red": "rR", "green": "gG", "blue": "bB", "purple": "pP", "gray": "=%"}
-"""For an object that is fixed, and for one that moves."""
-_ROWS = 24
-_COLUMNS = 2 * _ROWS
-_CELL = 2 * HALF_BOX / _ROWS
 
 
 def scene_text(shapes: Sequence[Shape]) -> str:
