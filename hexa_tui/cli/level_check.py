@@ -22,10 +22,10 @@ _SEEDS = 10
 def levels(context: Context, as_json: AsJson = False) -> None:
     """List the levels, with their goals and tools; or check one of your own."""
     if context.invoked_subcommand is None:
-        _list_levels(as_json)
+        list_levels(as_json)
 
 
-def _list_levels(as_json: bool) -> None:
+def list_levels(as_json: bool = False) -> None:
     from engine.tasks.puzzles.puzzle_set import PuzzleSet
     from hexa_tui.cli.families import family_rows, print_families
     from levels.catalog import LEVELS
