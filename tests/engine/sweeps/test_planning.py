@@ -23,7 +23,7 @@ SHIPPED = sorted((Path(__file__).parents[3] / "sweeps").glob("*.toml"))
         ("[entries.'../a']", "Rename"),
         ("[entries.a]\n[entries.A]\nturns = 3", "share the folder"),
         ("[entries.a]\nbank_from = 'b'\n[entries.b]\nbank_from = 'a'", "wait for each other"),
-        ("[entries.train]\n[entries.b]\nbank_from = 'trian'", "nearest is 'train'"),
+        ("[entries.train]\n[entries.b]\nbank_from = 'trian'", "nearest is train"),
         ("[entries.a]\n[entries.b]\nbank_from = 'a'", "seeds 6-7 of down_to_earth shape"),
         ("[entries.a]\n[entries.b]\nbank_from='a'\nseeds=9\ntest_seeds=1", "seeds 1 of"),
         ("[entries.a]\n[entries.b]\nbank_from = 'a'\nseeds = 9\nrepeats = 2", "more repeats"),
