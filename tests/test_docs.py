@@ -84,8 +84,9 @@ def test_examples(page, small, tmp_path, monkeypatch):
             for line in text.replace("\\\n", " ").splitlines():
                 run_command(line)
         elif language == "python":
-            Path("example.py").write_text(text, encoding="utf-8")
-            done = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True)
+            file = name[1] if (name := re.match(r"# (\S+\.py)\n", text)) else "example.py"
+            Path(file).write_text(text, encoding="utf-8")
+            done = subprocess.run([sys.executable, file], capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
         elif language == "json":
             server = json.loads(text)["mcpServers"]["hexa-lab"]

@@ -13,6 +13,7 @@ from engine.analysis.paired import charged
 from engine.analysis.repeats import Repeats
 from engine.analysis.sources import PARTS, Part, Tally, level_of
 from engine.analysis.statistics import ALPHA, Estimate, holm_of_both
+from engine.analysis.summary import mean_credit
 from engine.core.values import Data, Value
 
 FEWEST_REPEATS = 3
@@ -61,6 +62,8 @@ class MethodScore(Value):
     range: tuple[float, float]
     interval: tuple[float, float] | None
     """Student's t over the runs, 95%. One run has none."""
+    mean_score: float | None
+    """Partial credit, where the task gives any."""
     mean_turns: float
     budget: int
     charged_turns: float
@@ -153,6 +156,7 @@ def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
         mean=fmean(rates),
         range=(min(rates), max(rates)),
         interval=rate.interval(lowest=0.0) if rate else None,
+        mean_score=mean_credit([(each.mean_score, each.solve_rate or 0) for each in tallies]),
         mean_turns=fmean(tally.mean_turns or 0 for tally in tallies),
         budget=budget,
         charged_turns=fmean(fmean(charged(tally.results, budget)) for tally in tallies),

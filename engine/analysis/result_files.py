@@ -30,6 +30,7 @@ class Played(Value):
     round: int | None = None
     assisted: bool | None = None
     error: str = ""
+    score: float | None = None
 
 
 def level_key(name: str) -> str:

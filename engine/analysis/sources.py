@@ -12,7 +12,14 @@ from engine.analysis.curves import Curve, learning_curve, solved_within
 from engine.analysis.paired import charged, turns_interval
 from engine.analysis.result_files import Played, level_key, read_results
 from engine.analysis.statistics import wilson
-from engine.analysis.summary import SetApart, Summary, count_causes, path_text, summarise
+from engine.analysis.summary import (
+    SetApart,
+    Summary,
+    count_causes,
+    mean_credit,
+    path_text,
+    summarise,
+)
 from engine.core.errors import InputError
 from engine.core.settings import BUILTIN, Settings
 from engine.core.values import Data, Value
@@ -39,6 +46,7 @@ class Tally(Value):
     assisted: int | None
     solve_rate: float | None
     interval: tuple[float, float]
+    mean_score: float | None
     mean_turns: float | None
     budget: int
     """A result file does not say, so its longest episode stands for it."""
@@ -195,6 +203,7 @@ def figures(results: Sequence[Played], budget: int) -> Data:
         "solved": solved,
         "solve_rate": solved / len(results),
         "interval": wilson(solved, len(results)),
+        "mean_score": mean_credit([(each.score, each.solved) for each in results]),
         "mean_turns": fmean(each.turns for each in results),
         "budget": budget,
         "charged_turns": fmean(turns),

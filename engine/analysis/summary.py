@@ -29,6 +29,8 @@ class Result(Value):
     assisted: bool = False
     error: str = ""
     """Why it ended, if in an error. It is then unsolved."""
+    score: float | None = None
+    """Partial credit, if the task gave any in these episodes."""
 
 
 class SetApart(Value):
@@ -53,6 +55,8 @@ class Score(Value):
     """Scored episodes in which a person gave a hint or took a turn."""
     solve_rate: float | None
     interval: tuple[float, float]
+    mean_score: float | None
+    """Partial credit. None if the task gave none."""
     mean_turns: float | None
     """As they were played."""
     budget: int
@@ -107,7 +111,8 @@ class Summary(Score):
 
 def score(episodes: Sequence[Episode]) -> Score:
     ended = [episode for episode in episodes if episode.end]
-    results = tuple(map(_result, ended))
+    scores = credits([(each.score, each.outcome == "won") for each in ended])
+    results = tuple(map(_result, ended, scores))
     solved = sum(result.solved for result in results)
     causes = count_causes(result.error for result in results)
     budget = max((episode.most_turns for episode in ended), default=0)
@@ -121,6 +126,7 @@ def score(episodes: Sequence[Episode]) -> Score:
         assisted=sum(result.assisted for result in results),
         solve_rate=solved / len(results) if results else None,
         interval=wilson(solved, len(results)),
+        mean_score=mean_credit([(result.score, result.solved) for result in results]),
         mean_turns=fmean(result.turns for result in results) if results else None,
         budget=budget,
         charged_turns=fmean(turns) if turns else None,
@@ -130,7 +136,19 @@ def score(episodes: Sequence[Episode]) -> Score:
     )
 
 
-def _result(episode: Episode) -> Result:
+def credits(given: Sequence[tuple[float | None, float]]) -> list[float | None]:
+    """From pairs of a score and a success. Once any has a score, success stands in for none."""
+    if all(score is None for score, _ in given):
+        return [None] * len(given)
+    return [float(success if score is None else score) for score, success in given]
+
+
+def mean_credit(given: Sequence[tuple[float | None, float]]) -> float | None:
+    scores = [score for score in credits(given) if score is not None]
+    return fmean(scores) if scores else None
+
+
+def _result(episode: Episode, score: float | None) -> Result:
     assert episode.end
     return Result(
         seed=episode.start.seed,
@@ -139,6 +157,7 @@ def _result(episode: Episode) -> Result:
         turns=len(episode.turns),
         round=episode.start.round,
         assisted=episode.assisted,
+        score=score,
         error=(episode.end.error or UNKNOWN_CAUSE) if episode.outcome == "error" else "",
     )
 

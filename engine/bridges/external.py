@@ -1,11 +1,12 @@
 """An outside agent as a run's Actor and Evolver.
 
 To the run it is one more chat model. But it calls us, where a model is called: so each request
-is put on a agent, and the agent's next tool call is the reply.
+waits here, and the agent's next tool call is the reply.
 """
 
 import asyncio
 import json
+import sys
 from collections.abc import Callable
 from typing import Literal
 
@@ -53,7 +54,12 @@ class ExternalAgent:
     def end(self, failure: str = "") -> None:
         state, score = self.run.state, summarise(self.run)
         done = f"The run is finished: {score.solved} of {score.episodes} scored episodes were won."
-        stopped = f"The run has stopped: {failure or state.paused} Restart the server to go on."
+        # A traceback is for the user alone: it could show the agent the task's secrets.
+        cause, _, details = (failure or state.paused or "").partition("\n")
+        if details:
+            print(failure or state.paused, file=sys.stderr)
+            cause += " the server's log and `hexa-lab watch` tell why."
+        stopped = f"The run has stopped: {cause} Restart the server, and call next_episode."
         self._request, self._ended = None, done if state.finished else stopped
         self._changed.set()
 

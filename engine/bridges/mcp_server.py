@@ -17,7 +17,7 @@ from engine.core.chat import ToolCall
 from engine.core.errors import InputError
 from engine.core.settings import EXTERNAL
 from engine.core.task_set import TaskSet
-from engine.core.tools import BadCall, bound, spec_of
+from engine.core.tools import BadCall, Tool, bound, spec_of
 from engine.core.values import Data, Value
 from engine.launch.start import connected, run_to_end
 from engine.loop.jobs import local_executor
@@ -38,6 +38,9 @@ class SkillEdit(_Edit):
     principle: str = ""
     when_to_apply: str = ""
     example: str = ""
+
+
+class RecipeEdit(SkillEdit):
     recipe: Recipe | None = Field(default=None, description="Only where review_round offers it.")
 
 
@@ -64,6 +67,17 @@ async def edit_bank(
     """End the pass that review_round showed, with your edits to the bank. None is an answer too."""
     edits = {"skills": skills, "mistakes": mistakes}
     return await agent.edit_bank({k: [e.model_dump() for e in each] for k, each in edits.items()})
+
+
+async def _edit_with_recipes(
+    agent: ExternalAgent,
+    skills: tuple[RecipeEdit, ...] = (),
+    mistakes: tuple[MistakeEdit, ...] = (),
+) -> str:
+    return await edit_bank(agent, skills, mistakes)
+
+
+_edit_with_recipes.__name__, _edit_with_recipes.__doc__ = edit_bank.__name__, edit_bank.__doc__
 
 
 async def serve(run: Run, changes: Data) -> None:
@@ -95,7 +109,8 @@ async def serve(run: Run, changes: Data) -> None:
 def _server_for(agent: ExternalAgent, tasks: TaskSet) -> Server[Any]:
     settings = agent.run.settings
     evolves = settings.evolves and settings.evolver_model == EXTERNAL
-    own = [next_episode, review_round, edit_bank] if evolves else [next_episode]
+    edit = _edit_with_recipes if tasks.recipes else edit_bank
+    own: list[Tool] = [next_episode, review_round, edit] if evolves else [next_episode]
     level_tools = {tool.name: tool for tool in tasks.specs}
     if taken := [tool.__name__ for tool in own if tool.__name__ in level_tools]:
         raise InputError(f"Over MCP, {taken[0]} is a tool of the server's. Rename the task's.")

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -50,7 +51,9 @@ def executor_with(actor: OwnActor, caller: Caller) -> Executor:
 
     async def reply(episode: Episode) -> Reply:
         answer = actor(_view_of(episode))
-        return Reply(calls=(_call_in(await answer if inspect.isawaitable(answer) else answer),))
+        answer = await answer if inspect.isawaitable(answer) else answer
+        places = any(tool.name == TRY for tool in episode.start.tools)
+        return Reply(calls=(_call_in(answer, places),))
 
     def execute(job: Job, record: Recorder, before_turn: BeforeTurn) -> Awaitable[None]:
         do = partial(job.do, actor=reply) if isinstance(job, EpisodeJob) else job.do
@@ -77,19 +80,20 @@ def _view_of(episode: Episode) -> View:
     )
 
 
-def _call_in(answer: object) -> ToolCall:
+def _call_in(answer: object, places: bool) -> ToolCall:
     """As the log will hold it: plain JSON, with numpy's numbers made Python's."""
-    try:
+    with suppress(TypeError, ValueError, AttributeError):
         if isinstance(answer, ToolCall):
             plain = json.dumps(answer.arguments, allow_nan=False, default=lambda it: it.tolist())
             return ToolCall(name=answer.name, arguments=json.loads(plain))
-        x, y, radius = map(float, cast(Any, answer))
-        return _call_in(ToolCall(name=TRY, arguments=Placement(x, y, radius)._asdict()))
-    except (TypeError, ValueError, AttributeError):
-        raise InputError(
-            f"The Actor returned {repr(answer)[:80]}. Return three finite numbers (x, y, radius), "
-            "or a ToolCall whose arguments are JSON; then resume the run."
-        ) from None
+        if places:
+            placement = Placement(*map(float, cast(Any, answer)))
+            return _call_in(ToolCall(name=TRY, arguments=placement._asdict()), places)
+    numbers = "three finite numbers (x, y, radius), or " * places
+    raise InputError(
+        f"The Actor returned {repr(answer)[:80]}. Return {numbers}a ToolCall whose arguments are "
+        "JSON; then resume the run."
+    )
 
 
 def actor_name(agent: object) -> str:

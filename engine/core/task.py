@@ -40,11 +40,10 @@ class Task:
     """
 
     stateless: ClassVar[bool] = False
-    """Its tools read only the seed and `history`. They are then not replayed on a resume, and
-    run on other cores when episodes are played at once."""
+    """Its tools read only the seed and `history`. They are then not replayed on a resume."""
 
     history: Sequence[ToolResult] = ()
-    """The answers so far."""
+    """The answers so far, unless the task has its own use for this name."""
 
     def __init__(self, seed: int) -> None:
         pass

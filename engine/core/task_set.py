@@ -40,6 +40,8 @@ class TaskSet(ABC):
     """The version of the engine that replays its episodes, if one does."""
     libraries: tuple[str, ...] = ()
     """Those whose versions a run notes."""
+    uses_cores = True
+    """Whether stateless tools go to other processes when episodes are played at once."""
     advice = ""
     """To the Evolver, on writing entries that hold for other seeds."""
 

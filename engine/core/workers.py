@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from functools import cache
+from contextvars import Context
+from functools import cache, partial
 from multiprocessing import get_context, parent_process
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -85,15 +86,21 @@ class OwnThread:
     def __init__(self) -> None:
         self._start()
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run(
+        self, work: Callable[[], Result], if_late: Callable[[Result], object] | None = None
+    ) -> Result:
+        """`if_late` gets a result that comes when nobody waits for it any more."""
         done = Future[Result]()
         self._calls.put((done, work))
         try:
             return await asyncio.wrap_future(done)
-        finally:
-            if done.running():  # It was given up, and the next call must not wait behind it.
+        except asyncio.CancelledError:
+            if not done.cancel():  # It was given up, and the next call must not wait behind it.
+                if if_late:
+                    done.add_done_callback(lambda _: done.exception() or if_late(done.result()))
                 self.stop()
                 self._start()
+            raise
 
     def stop(self) -> None:
         self._calls.put(None)
@@ -106,16 +113,58 @@ class OwnThread:
 _Call = tuple[Future[Any], Callable[[], Any]]
 
 
+_UNFIT = (SystemExit, KeyboardInterrupt, StopIteration, asyncio.CancelledError)
+"""None of these can pass through a future as a failure of the work alone."""
+
+
+def _fit(error: BaseException) -> Exception:
+    return RuntimeError(repr(error)).with_traceback(error.__traceback__)
+
+
 def _serve(calls: SimpleQueue[_Call | None]) -> None:
     while call := calls.get():
-        done, work = call
-        if done.set_running_or_notify_cancel():
+        _settle(*call)
+
+
+def _settle(done: Future[Any], work: Callable[[], Any]) -> None:
+    if done.set_running_or_notify_cancel():
+        try:
+            done.set_result(work())
+        except BaseException as error:
+            done.set_exception(_fit(error) if isinstance(error, _UNFIT) else error)
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """For `asyncio.to_thread`, whose usual threads are waited for at exit."""
+
+    def submit(self, work: Callable[..., Result], /, *given: Any, **named: Any) -> Future[Result]:
+        done = Future[Result]()
+        call = done, partial(work, *given, **named)
+        threading.Thread(target=_settle, args=call, daemon=True).start()
+        return done
+
+
+class SideLoop:
+    """An event loop on a daemon thread, so that a coroutine which blocks stops no clock of ours."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(_DaemonThreads())
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    async def run(self, work: Coroutine[Any, Any, Result], context: Context) -> Result:
+        async def guarded() -> Result:
             try:
-                done.set_result(work())
-            except (SystemExit, StopIteration) as error:  # Neither can pass through a future.
-                done.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
-            except BaseException as error:
-                done.set_exception(error)
+                return await work
+            except _UNFIT as error:
+                raise _fit(error) from None
+
+        done = context.run(asyncio.run_coroutine_threadsafe, guarded(), self._loop)
+        return await asyncio.wrap_future(done)
+
+
+side_loop = cache(SideLoop)
+"""Shared, so that episodes can share a client or a lock."""
 
 
 async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -2,24 +2,20 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, Literal, Self
-
-from pydantic_core import to_json
+from typing import Any, Self
 
 from engine.core.chat import ToolCall
 from engine.core.episode import Episode
 from engine.core.errors import LastingFault, own_traceback
 from engine.core.generators import own_generator
-from engine.core.task import Outcome, Task, defines
+from engine.core.task import Task, defines
 from engine.core.task_set import Experiment, TaskSet
 from engine.core.tools import BadCall, ToolResult, bound, refused
-from engine.core.workers import OwnThread, on_a_core
-
-LONGEST_ANSWER = 20_000
-"""Characters."""
+from engine.core.workers import OwnThread, SideLoop, on_a_core, side_loop
+from engine.loop.answers import CHECKS, as_result, as_text
 
 
 class TaskFault(LastingFault):
@@ -27,19 +23,21 @@ class TaskFault(LastingFault):
 
 
 class Session:
-    """Plain methods run on one thread of its own, and async ones on the event loop."""
+    """Plain methods run on one thread of its own, and async ones on a loop beside ours."""
 
     def __init__(self, experiment: Experiment, seed: int) -> None:
         self.settings, self.tasks, self.seed = experiment.settings, experiment.tasks, seed
         self._task: Task | None = None
         self._picture = ""
         self._thread: OwnThread | None = None
+        self._loop: SideLoop | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with suppress(*[TaskFault] if kind else []):  # The first fault is the one to tell of.
+            await self.close()
 
     @property
     def is_open(self) -> bool:
@@ -47,20 +45,22 @@ class Session:
 
     async def open(self) -> None:
         self._context, self._thread = own_generator(self.seed), OwnThread()
-        self._task = await self._run("__init__", partial(self.tasks.open, self.seed))
+        make = partial(self.tasks.open, self.seed)
+        self._task = task = await self._run("__init__", make, if_late=_close_now)
+        self._has_own_history = "history" in vars(task) or defines(type(task), "history")
 
     async def first_look(self, alone: bool) -> tuple[str, str]:
         """The first observation and picture. `alone` says that the Actor has no tools."""
         text = await self.ask("overview" if alone else "first_observation")
-        self._picture = _text(await self.ask("picture"))
-        return _text(text), self._picture
+        self._picture = await self.ask("picture")
+        return text, self._picture
 
     async def replay(self, episode: Episode) -> None:
         """Bring a new instance to where the log says that the episode stands."""
         assert self._task
         answered = [(turn, turn.result) for turn in episode.trial if turn.result]
-        if self._task.stateless:
-            self._task.history = [result for _, result in answered]
+        if self.tasks.task_class.stateless:
+            self._remember(*(result for _, result in answered))
             return
         for turn, logged in answered:
             if turn.call and not logged.malformed:
@@ -84,30 +84,38 @@ class Session:
             tool = bound(self.tasks.tools, call)
         except BadCall as error:
             return refused(str(error), malformed=True)
-        work = partial(tool, task)
-        if task.stateless and self.settings.jobs > 1:
+        if type(task).stateless and self.tasks.uses_cores and self.settings.jobs > 1:
             alone = self.tasks.only([self.seed]), self.seed, task.history
-            work = partial(on_a_core, _answer_elsewhere, *alone, call)
+            doing = self._limited(call.name, partial(on_a_core, _answer_elsewhere, *alone, call))
+        else:
+            doing = self._limited(call.name, partial(self._do, partial(tool, task)))
         try:
-            answer = await self._run(call.name, work)
+            answer = await doing
         except BadCall as error:
-            answer = refused(_text(error))
-        score, picture = await self.ask("partial_credit"), _text(await self.ask("picture"))
+            answer = refused(as_text(str(error)))
+        score, picture = await self.ask("partial_credit"), await self.ask("picture")
         with self._guard(call.name):
-            result = _result(answer, score, "" if picture == self._picture else picture)
-        self._picture, task.history = picture, [*task.history, result]
+            result = as_result(answer, score, "" if picture == self._picture else picture)
+        self._picture = picture
+        self._remember(result)
         return result
 
+    def _remember(self, *results: ToolResult) -> None:
+        if self._task and not self._has_own_history:
+            vars(self._task)["history"] = [*self._task.history, *results]  # It may be frozen.
+
     async def reward(self, won: bool, turns: int) -> float:
-        reward = await self.ask("reward", won, turns)
-        with self._guard("reward"):
-            return _between(-1, reward, "A reward")
+        return float(await self.ask("reward", won, turns))
 
     async def ask(self, method: str, *arguments: object) -> Any:
-        """One of the contract's optional methods."""
-        work = partial(getattr(self._task, method), *arguments)
-        is_theirs = defines(self.tasks.task_class, method) or method == "overview"
-        return await self._run(method, work) if is_theirs else work()
+        """One of the contract's optional methods, with its answer checked."""
+        assert self._task
+        work = partial(_method(self._task, method), *arguments)
+        if not (defines(type(self._task), method) or method == "overview"):
+            return work()
+        answer = await self._run(method, work)
+        with self._guard(method):
+            return CHECKS[method](answer)
 
     async def close(self) -> None:
         try:
@@ -118,26 +126,39 @@ class Session:
                 self._thread.stop()
             self._task = self._thread = None
 
-    async def _run(self, name: str, work: Callable[[], Any]) -> Any:
+    async def _run(
+        self, name: str, work: Callable[[], Any], if_late: Callable[[Any], None] | None = None
+    ) -> Any:
+        with self._guard(name):
+            return await self._limited(name, partial(self._do, work, if_late))
+
+    async def _do(
+        self, work: Callable[[], Any], if_late: Callable[[Any], None] | None = None
+    ) -> Any:
         assert self._thread
+        answer = await self._thread.run(partial(self._context.copy().run, work), if_late)
+        if not inspect.iscoroutine(answer):
+            return answer
+        self._loop = self._loop or side_loop()
+        return await self._loop.run(answer, self._context.copy())
+
+    async def _limited(self, name: str, doing: Callable[[], Awaitable[Any]]) -> Any:
         try:
             async with asyncio.timeout(self.settings.time_limit):
-                with self._guard(name):
-                    answer = await self._thread.run(partial(self._context.copy().run, work))
-                    if inspect.iscoroutine(answer):
-                        return await asyncio.create_task(answer, context=self._context.copy())
-                    return answer
+                with self._guard(name, BadCall):
+                    return await doing()
         except TimeoutError:
+            side_loop.cache_clear()  # It may be blocked for good.
             raise TaskFault(
                 f"{self.tasks.name} gave no answer to {name} on seed {self.seed} in "
                 f"{self.settings.time_limit:g} s. Mend it, or raise --time-limit."
             ) from None
 
     @contextmanager
-    def _guard(self, name: str) -> Iterator[None]:
+    def _guard(self, name: str, *allowed: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (BadCall, LastingFault):
+        except (LastingFault, *allowed):
             raise
         except Exception as error:
             raise TaskFault(
@@ -145,35 +166,18 @@ class Session:
             ) from None
 
 
+def _method(task: Task, name: str) -> Callable[..., Any]:
+    """From the class, as an instance may well keep its own `reward` or `features`."""
+    return inspect.getattr_static(type(task), name).__get__(task)  # type: ignore[no-any-return]
+
+
+def _close_now(task: Task) -> None:
+    """For an instance that was made only after its time was up."""
+    if inspect.iscoroutine(closing := _method(task, "close")()):
+        asyncio.run(closing)
+
+
 def _answer_elsewhere(tasks: TaskSet, seed: int, history: list[ToolResult], call: ToolCall) -> Any:
     task = tasks.open(seed)
     task.history = history
     return bound(tasks.tools, call)(task)
-
-
-def _result(answer: object, score: float | None, picture: str) -> ToolResult:
-    if isinstance(answer, Outcome):
-        score = score if answer.score is None and not answer.won else answer.score
-        verdict: Literal["won", "lost"] = "won" if answer.won else "lost"
-        answer = ToolResult(summary=_text(answer.text or f"You have {verdict}."), verdict=verdict)
-    elif not isinstance(answer, ToolResult):
-        answer = ToolResult(summary=_text(answer))
-    if score is None and not picture:
-        return answer
-    score = None if score is None else _between(0, score, "A score")
-    return answer.model_copy(update={"score": score, "picture": picture})
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str | Exception):
-        value = to_json(value, fallback=lambda it: it.tolist(), inf_nan_mode="strings").decode()
-    text = str(value)
-    if (over := len(text) - LONGEST_ANSWER) > 0:
-        text = f"{text[:LONGEST_ANSWER]}\n[cut: {over:,} more characters]"
-    return text.encode(errors="replace").decode()
-
-
-def _between(lowest: int, value: float, what: str) -> float:
-    if not lowest <= value <= 1:
-        raise ValueError(f"{what} must be from {lowest} to 1, and this is {value!r}.")
-    return float(value)

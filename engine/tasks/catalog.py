@@ -120,10 +120,11 @@ def tasks_of(run: Run, task: type[Task] | None = None) -> TaskSet:
     level: str | type[Task] = task or origin.source
     if origin.file and not task and not Path(place).is_file():
         level = f"{copy_in(run.path, origin)}:{class_name}"
-    elif not (task or origin.file) and _plain(origin.source.partition(":")[0]) not in families():
+    elif not (task or origin.file) and origin.source != run.settings.level:  # As a family's is.
         level = Code(place, class_name).load()
     tasks = _class_tasks(level, run.settings)
     tasks.name = run.settings.level
+    tasks.check(run.settings)
     return tasks
 
 
@@ -133,7 +134,7 @@ def _class_tasks(level: str | type[Task], settings: TaskChoice) -> ClassTasks:
         code = Code.of_class(level)
         source, name = code.source, _words_of(level.__name__)
     elif found := _file_in(level):
-        path = Path(os.path.expanduser(found[1]))  # noqa: PTH111 (Path's own raises on ~nobody)
+        path = _path_in(found)
         code = Code.in_file(path, found[2] or "")
         name = plain_name(Path(path.stem)) + (
             "" if code.is_alone else f"_{_words_of(code.class_name)}"
@@ -141,7 +142,9 @@ def _class_tasks(level: str | type[Task], settings: TaskChoice) -> ClassTasks:
         source, copy = code.source, f"{name}.py"
     else:
         head, _, argument = (part.strip() for part in level.partition(":"))
-        family = FAMILIES.get(head := _plain(head)) or families()[head]
+        family = FAMILIES.get(head := _plain(head)) or families().get(head)
+        if not family:
+            raise InputError(f"No installed package declares the task {head}. Install it again.")
         if family.missing:
             raise InputError(f"{head} needs {family.missing}.")
         if family.argument and not argument:
@@ -159,6 +162,18 @@ def _versions(libraries: tuple[str, ...]) -> list[str]:
     from importlib.metadata import version
 
     return [version(name) for name in libraries]
+
+
+def level_beside(folder: Path, level: str) -> str:
+    """The same level or task, with a relative file taken to be in that folder."""
+    found = _file_in(level)
+    if not (file := _path_in(found) if found else level_path(level)):
+        return level
+    return str((folder / file).absolute()) + (f":{found[2]}" if found and found[2] else "")
+
+
+def _path_in(found: re.Match[str]) -> Path:
+    return Path(os.path.expanduser(found[1]))  # noqa: PTH111 (Path's own raises on ~nobody)
 
 
 def _file_in(level: str) -> re.Match[str] | None:

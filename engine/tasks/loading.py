@@ -4,7 +4,8 @@ import ast
 import inspect
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import decode_source
@@ -13,8 +14,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
 
-from pydantic import ValidationError
-from pydantic_core import from_json, to_jsonable_python
+from pydantic import BaseModel, PydanticUserError, ValidationError
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from engine.core.digests import code_digest, digest
 from engine.core.errors import InputError, advice, own_traceback
@@ -85,7 +86,8 @@ class Code:
             found = getattr(_module(self.place, self.text), self.class_name)
         else:
             try:
-                found = _given.get(self.source) or resolve_name(self.source)
+                with redirect_stdout(sys.stderr):
+                    found = _given.get(self.source) or resolve_name(self.source)
             except Exception as error:
                 raise InputError(
                     f"Cannot import the task {self.source} ({error}). If a script made this run, "
@@ -98,7 +100,8 @@ class Code:
     def digest(self) -> str:
         """Comments and layout do not count. A script may change around its class."""
         task, module = self.load(), sys.modules.get(self.place)
-        if self.text is None and (self.place == "__main__" or not getattr(module, "__file__", "")):
+        is_passing = self.place == "__main__" or "<locals>" in self.class_name
+        if self.text is None and (is_passing or not getattr(module, "__file__", "")):
             return code_digest(
                 tuple(it for base in task.__mro__[:-2] for it in vars(base).values())
             )
@@ -117,6 +120,7 @@ class ClassTasks(TaskSet):
     libraries: tuple[str, ...] = ()
     argument: str = ""
     """What follows the colon in its name. It is the first option's value."""
+    uses_cores = False  # A worker could not import every class, nor be left behind if it hung.
 
     def __getstate__(self) -> Data:
         """A class from a file cannot be pickled, so nothing that was derived from it is."""
@@ -128,8 +132,14 @@ class ClassTasks(TaskSet):
 
     @property
     def rules(self) -> str:
-        documented = (base for base in self.task_class.__mro__[:-2] if base.__doc__)
-        return inspect.cleandoc(next((base.__doc__ for base in documented), "") or "")
+        written = (
+            base.__doc__
+            for base in self.task_class.__mro__
+            if issubclass(base, Task) and base is not Task and base.__doc__
+            # A dataclass with no docstring is given its signature as one.
+            if not base.__doc__.startswith(f"{base.__name__}(")
+        )
+        return inspect.cleandoc(next(written, ""))
 
     @cached_property
     def tools(self) -> Sequence[Tool]:
@@ -157,43 +167,45 @@ class ClassTasks(TaskSet):
         elif self.variant:
             raise InputError(f"{self.name} has no variants: leave out --variant.")
         free = [name for name in names if name not in fixed]
-        for key, value in given.items():
-            if key not in free:
-                way = (
-                    "give --variant"
-                    if key == "variant"
-                    else advice(key, free)
-                    if free
-                    else "it has none"
-                )
-                raise InputError(f"{self.name} has no option {key[:80]!r} to --set; {way}.")
-            if (
-                isinstance(value, str)
-                and value[:1] in tuple("[{")
-                and self._parameters[key].annotation not in (str, "str")
-            ):
-                given[key] = _json(value)
+        for key in given.keys() - free:
+            way = advice(key, free) if free else "it has none"
+            way = "give --variant" if key == "variant" and key in names else way
+            raise InputError(f"{self.name} has no option {key[:80]!r} to --set; {way}.")
         try:
-            return values_in(
-                fields_of(self.task_class.__init__, names).model_validate(given | fixed)
-            )
+            return _checked(fields_of(self.task_class.__init__, names), given | fixed)
         except ValidationError as error:
             raise InputError(
                 f"The options of {self.name}: {problems_in(error)}. Use --set."
+            ) from None
+        except (NameError, PydanticUserError) as error:
+            raise InputError(
+                f"An option of {self.name} has a type that cannot be checked ({_gist(error)})."
             ) from None
 
     @property
     def stored_options(self) -> Data:
         """In their one spelling, without those that are at their default."""
-        changed = (k for k in sorted(self.given) if self.options[k] != self._parameters[k].default)
-        return {key: to_jsonable_python(self.options[key]) for key in changed}
+        return {key: _storable(self.options[key]) for key in sorted(self.given) if key in self._set}
 
     @cached_property
     def seeds(self) -> Collection[int] | None:
-        return self.task_class.seeds(self.options)
+        options = self.options
+        try:
+            with redirect_stdout(sys.stderr):
+                return self.task_class.seeds(options)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{self.name} failed in seeds:\n{own_traceback(error)}") from None
 
     def open(self, seed: int) -> Task:
-        return self.task_class(seed, **self.options)
+        """On a copy of the options, so that no episode can change another's."""
+        return self.task_class(seed, **deepcopy(self._set))
+
+    @cached_property
+    def _set(self) -> Data:
+        """The options that are not at their default."""
+        return {k: v for k, v in self.options.items() if v != self._parameters[k].default}
 
     def variant_of(self, seed: int) -> int:
         return self.variant
@@ -203,11 +215,15 @@ class ClassTasks(TaskSet):
             raise InputError(f"{self.code.source} has no docstring. Write the task's rules there.")
         if not self.tools:
             raise InputError(f"{self.code.source} has no tools. Put @tool on a method.")
+        for name in (name for name in vars(Task) if not name.startswith("_")):
+            theirs = getattr(self.task_class, name)
+            if theirs in self.tools or (callable(getattr(Task, name)) and not callable(theirs)):
+                raise InputError(f"{self.name}: Task has its own use for `{name}`. Rename yours.")
         try:
             _ = self.specs
         except Exception as error:
             raise InputError(
-                f"A tool of {self.name} takes something that is not JSON ({error!s:.200})."
+                f"A tool of {self.name} takes something that is not JSON ({_gist(error)})."
             ) from None
 
     @cached_property
@@ -220,11 +236,26 @@ class ClassTasks(TaskSet):
         }
 
 
-def _json(text: str) -> object:
+def _checked(options: type[BaseModel], given: Data) -> Data:
+    """Text that does not fit an option as it stands is read as JSON."""
     try:
-        return from_json(text)
-    except ValueError as error:
-        raise InputError(f"--set: {text[:80]!r} is not valid JSON ({error}).") from None
+        return values_in(options.model_validate(given))
+    except ValidationError as error:
+        for key in {str(problem["loc"][0]) for problem in error.errors()}:
+            if isinstance(given.get(key), str):
+                with suppress(ValueError):
+                    given = given | {key: from_json(given[key])}
+    return values_in(options.model_validate(given))
+
+
+def _storable(value: object) -> object:
+    """TOML has no null."""
+    text = to_json(value).decode()
+    return text if "null" in text and not isinstance(value, str) else to_jsonable_python(value)
+
+
+def _gist(error: Exception) -> str:
+    return str(error).partition("\n")[0].partition(". ")[0][:200]
 
 
 def _tools_of(task: type[Task]) -> list[Tool]:

@@ -54,6 +54,10 @@ def solved_text(score: Score) -> str:
     )
 
 
+def score_text(mean_score: float | None) -> str:
+    return "" if mean_score is None else f"{mean_score:.2f}"
+
+
 def _errors_text(score: Score) -> str:
     causes = "; ".join(f"{n:,}: {cause_text(cause)}" for cause, n in score.error_causes.items())
     return f"{score.errors:,}, counted as lost ({causes})" if score.errors else ""
@@ -82,9 +86,11 @@ def summary_table(summary: Summary) -> Table:
         "Experiment": f"{summary.level} · {summary.method} · {agent}",
         "Shift": summary.shift,
         "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
+        "Mean score": score_text(summary.mean_score),
         "Errors": _errors_text(summary),
         "External": summary.external and "the agent may remember more than its bank",
         "Test seeds": summary.test and solved_text(summary.test),
+        "Test score": summary.test and score_text(summary.test.mean_score),
         "Test errors": summary.test and _errors_text(summary.test),
         "Set apart": apart_text(summary.set_apart),
         "Bank": not summary.history_known and "imported: the seeds that shaped it are unknown",

@@ -86,6 +86,7 @@ def _row(run: Source, part: str, tally: Tally, with_transfer: bool) -> dict[str,
         "error_causes": " ".join(f"{n}: {c}" for c, n in (tally.error_causes or {}).items()),
         **once(["estimated_tokens"]),
         **once(_OF_TRANSFER, with_transfer),
+        "mean_score": tally.mean_score,
     }
 
 

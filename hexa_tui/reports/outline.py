@@ -7,7 +7,14 @@ from engine.analysis.curves import WINDOW
 from engine.analysis.methods import MethodScore
 from engine.analysis.report import Report
 from engine.analysis.sources import PARTS, Source
-from hexa_tui.render.results import agent_name, apart_text, dollars, estimated_text, spent_text
+from hexa_tui.render.results import (
+    agent_name,
+    apart_text,
+    dollars,
+    estimated_text,
+    score_text,
+    spent_text,
+)
 from hexa_tui.render.text import count
 from hexa_tui.reports import words
 from hexa_tui.reports.pairs import method_pairs, run_pairs
@@ -78,7 +85,8 @@ def _methods(report: Report) -> Section:
         if listed := [f"{number:,} in {id}" for id, number in counts.items() if number]:
             notes.append(f"{what}: {words.listing(listed, MOST_ROWS)}.")
     rehearsed = [each.rehearsal_rollouts for each in report.methods]
-    return Section("Methods", _with_rehearsal(table, rehearsed), notes)
+    scored = _with_scores(table, [each.mean_score for each in report.methods])
+    return Section("Methods", _with_rehearsal(scored, rehearsed), notes)
 
 
 def _runs(report: Report, names: dict[str, str]) -> list[Section]:
@@ -136,7 +144,19 @@ def _scores(runs: Sequence[Source], names: dict[str, str]) -> list[Sequence[str]
                     )
                 )
     rehearsed = [run.rehearsed for run in runs for part in PARTS if run.part(part)]
-    return _with_rehearsal(table, rehearsed)
+    scores = [tally.mean_score for run in runs for part in PARTS if (tally := run.part(part))]
+    return _with_rehearsal(_with_scores(table, scores), rehearsed)
+
+
+def _with_scores(
+    table: Sequence[Sequence[str]], scores: Sequence[float | None]
+) -> Sequence[Sequence[str]]:
+    """Partial credit, after the solve rate's interval, where a task gives any."""
+    if all(score is None for score in scores):
+        return table
+    at = table[0].index("Turns")
+    column = ["Score", *(score_text(score) or UNKNOWN for score in scores)]
+    return [(*row[:at], cell, *row[at:]) for row, cell in zip(table, column, strict=True)]
 
 
 def _with_rehearsal(table: Sequence[Sequence[str]], rollouts: Sequence[int]) -> list[Sequence[str]]:
