@@ -113,8 +113,8 @@ class OwnThread:
 _Call = tuple[Future[Any], Callable[[], Any]]
 
 
-_UNFIT = (SystemExit, KeyboardInterrupt, StopIteration, asyncio.CancelledError)
-"""None of these can pass through a future as a failure of the work alone."""
+_UNFIT = (SystemExit, KeyboardInterrupt, StopIteration, asyncio.CancelledError, TimeoutError)
+"""None of these can pass through a future whole, as a failure of the work alone."""
 
 
 def _fit(error: BaseException) -> Exception:
@@ -123,15 +123,15 @@ def _fit(error: BaseException) -> Exception:
 
 def _serve(calls: SimpleQueue[_Call | None]) -> None:
     while call := calls.get():
-        _settle(*call)
+        _settle(*call, _UNFIT)
 
 
-def _settle(done: Future[Any], work: Callable[[], Any]) -> None:
+def _settle(done: Future[Any], work: Callable[[], Any], unfit: tuple[type, ...] = ()) -> None:
     if done.set_running_or_notify_cancel():
         try:
             done.set_result(work())
         except BaseException as error:
-            done.set_exception(_fit(error) if isinstance(error, _UNFIT) else error)
+            done.set_exception(_fit(error) if isinstance(error, unfit) else error)
 
 
 class _DaemonThreads(ThreadPoolExecutor):

@@ -134,7 +134,7 @@ def _class_tasks(level: str | type[Task], settings: TaskChoice) -> ClassTasks:
         code = Code.of_class(level)
         source, name = code.source, _words_of(level.__name__)
     elif found := _file_in(level):
-        path = _path_in(found)
+        path = Path(os.path.expanduser(found[1]))  # noqa: PTH111 (Path's own raises on ~nobody)
         code = Code.in_file(path, found[2] or "")
         name = plain_name(Path(path.stem)) + (
             "" if code.is_alone else f"_{_words_of(code.class_name)}"
@@ -162,18 +162,6 @@ def _versions(libraries: tuple[str, ...]) -> list[str]:
     from importlib.metadata import version
 
     return [version(name) for name in libraries]
-
-
-def level_beside(folder: Path, level: str) -> str:
-    """The same level or task, with a relative file taken to be in that folder."""
-    found = _file_in(level)
-    if not (file := _path_in(found) if found else level_path(level)):
-        return level
-    return str((folder / file).absolute()) + (f":{found[2]}" if found and found[2] else "")
-
-
-def _path_in(found: re.Match[str]) -> Path:
-    return Path(os.path.expanduser(found[1]))  # noqa: PTH111 (Path's own raises on ~nobody)
 
 
 def _file_in(level: str) -> re.Match[str] | None:

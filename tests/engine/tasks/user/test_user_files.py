@@ -8,8 +8,7 @@ import pytest
 
 from engine.api import InputError, Outcome, Task, resume_experiment, run_experiment, tool
 from engine.store.run import Run
-from engine.tasks.catalog import level_beside, tasks_of
-from tests.support.command import hexa_lab
+from engine.tasks.catalog import families, tasks_of
 from tests.support.user_tasks import HEAD, LOCK, halver, lock, run, said, told
 
 DATACLASS = f'''from __future__ import annotations
@@ -75,7 +74,6 @@ def test_one_class_of_a_file_with_a_bom_crlf_and_a_sibling():
     more = "from lock_codes import CODE\nclass Easy(Lock):\n def __init__(s, seed): s.code = CODE\n"
     Path("in/two.py").write_text(LOCK.read_text() + more, encoding="utf-8-sig", newline="\r\n")
     assert run("in/two.py:Easy").code == 0 and told() == {"two_easy-6": ["It opens."]}
-    assert level_beside(Path("in"), "two.py:Easy") == f"{Path.cwd()}/in/two.py:Easy"
 
 
 def test_a_task_may_use_our_names_for_its_own_state():
@@ -96,7 +94,7 @@ def test_an_entry_point(monkeypatch):
     (info / "entry_points.txt").write_text("[hexa_lab.tasks]\nmy-lock = locks_package:Lock\n")
     Path("site/locks_package.py").write_text(f"print('Hello')\n{LOCK.read_text()}")
     monkeypatch.syspath_prepend(Path("site").absolute())
-    assert run("my-lock").json["solved"] == 1 and "my_lock" in hexa_lab("levels").out
+    assert run("my-lock").json["solved"] == 1 and "my_lock" in families()
     (info / "entry_points.txt").unlink()
     with pytest.raises(InputError, match="No installed package"):
         tasks_of(Run(Path("run")))

@@ -15,9 +15,7 @@ from tests.support.sweeps import runs_in
 from tests.support.terminal import Terminal
 from tests.support.user_tasks import LOCK, lock, notes, run, said
 
-PHYSICS = (
-    r"(?i)\b(physic\w*|balls?|scenes?|gravity|radius|placements?|rollouts?|simulat\w+|recipes?)\b"
-)
+PHYSICS = r"(?i)\b(physic|ball|scene|gravit|radius|placement|rollout|simulat|recipe)"
 OPTIONAL = """
 def first_observation(self): return "A brass lock."
 def picture(self): return f"secret {self.code}"
@@ -72,11 +70,12 @@ def test_transfer_ablation_and_export(claude):
 
 def test_a_sweep_with_options_as_an_axis():
     lock("def __init__(self, seed, code: int = 1): self.code = code")
-    Path("s.toml").write_text(
-        '[entries.a]\nlevel = "lock.py"\nmodel = "claude"\nmethod = "react"\nseeds = "6"\n'
+    Path("in").mkdir()
+    Path("in/s.toml").write_text(
+        '[entries.a]\nlevel = "../lock.py:Lock"\nmodel = "claude"\nmethod = "react"\nseeds = "6"\n'
         'turns = 1\nset = [{code = 49}, "code=2"]'
     )
-    done = hexa_lab("sweep", "s.toml", "--out", "out", "--yes")
+    done = hexa_lab("sweep", "in/s.toml", "--out", "out", "--yes")
     assert done.code == 0, done.err
     runs = runs_in(Path("out")).values()
     outcomes = {each.settings.set["code"]: each.state.episodes["lock-6"].outcome for each in runs}
@@ -137,8 +136,15 @@ def test_reading_a_run_never_runs_its_code():
 
 @pytest.mark.parametrize(
     "words",
-    ["--shift gravity=2", "--interventions", "--recipes", "--rehearse 5", "--warmup-from x"]
-    + ["--goal a b", "--evolver builtin"],
+    [
+        "--shift gravity=2",
+        "--interventions",
+        "--recipes",
+        "--rehearse 5",
+        "--warmup-from x",
+        "--goal a b",
+        "--evolver builtin",
+    ],
 )
 def test_what_needs_physics_is_refused_before_anything_starts(words, claude):
     done = run(LOCK, *words.split(), method="hexa")
