@@ -158,9 +158,9 @@ class Session:
     def _guard(self, name: str, *allowed: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (LastingFault, *allowed):
-            raise
         except Exception as error:
+            if isinstance(error, (LastingFault, *allowed)):
+                raise
             raise TaskFault(
                 f"{self.tasks.name} failed in {name} on seed {self.seed}:\n{own_traceback(error)}"
             ) from None
