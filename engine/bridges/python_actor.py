@@ -86,7 +86,7 @@ def _call_in(answer: object, places: bool) -> ToolCall:
         if isinstance(answer, ToolCall):
             plain = json.dumps(answer.arguments, allow_nan=False, default=lambda it: it.tolist())
             return ToolCall(name=answer.name, arguments=json.loads(plain))
-        if places:
+        if places and not isinstance(answer, str | bytes):
             placement = Placement(*map(float, cast(Any, answer)))
             return _call_in(ToolCall(name=TRY, arguments=placement._asdict()), places)
     numbers = "three finite numbers (x, y, radius), or " * places
