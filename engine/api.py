@@ -133,7 +133,7 @@ async def resume_experiment_async(
     run: str | Path, actor: OwnActor | None = None, task: type[Task] | None = None, **changes: Any
 ) -> Summary:
     opened = Run(Path(run))
-    if fixed := sorted({*changes} - {*ON_RESUME}):
+    if fixed := sorted({*changes} - {*ON_RESUME, "restart", "retry_errors"}):
         raise InputError(f"A run keeps its {fixed[0]}: only {', '.join(ON_RESUME)} can change.")
     if actor is None and opened.settings.model == EXTERNAL:
         raise InputError(f"{run} is played by an Actor of your own: give it again.")
@@ -145,12 +145,15 @@ async def resume_experiment_async(
 async def _finish(
     run: Run, tasks: TaskSet | None, actor: OwnActor | None, changes: dict[str, Any]
 ) -> Summary:
+    again = {key: changes.pop(key) for key in ("restart", "retry_errors") if key in changes}
     if actor is None:
-        await run_to_end(run, changes, tasks=tasks)
+        await run_to_end(run, changes, tasks=tasks, **again)
     else:
         async with connected(run.settings.changed(changes), run.state.spent) as caller:
             executor = executor_with(actor, caller)
-            await run_to_end(run, changes, tasks=tasks, executor=executor, agent=code_digest(actor))
+            await run_to_end(
+                run, changes, tasks=tasks, executor=executor, agent=code_digest(actor), **again
+            )
     if run.state.paused:
         raise LastingFault(f"{run.path} is paused, and can be resumed. {run.state.paused}")
     return summarise(run)
