@@ -3,23 +3,39 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from engine.core import events
 from engine.core.episode import Episode
 from engine.core.errors import InputError, LastingFault
+from engine.core.task_set import TaskSet
 from engine.launch.start import run_to_end
 from engine.loop.curating import Curator
 from engine.loop.steering import Steering
-from engine.store.run import Run
+from engine.store.run import Run, copy_in
 from engine.store.state import Evolution
+from engine.tasks.catalog import tasks_of
 
 Status = Literal["running", "paused", "held", "following", "stopped", "finished"]
+
+
+def code_notice(*runs: Run) -> str:
+    """What a person is told before these runs' task code is run. It loads none of it."""
+    places = []
+    for run in runs:
+        if (origin := run.header.level) and origin.source:
+            file = Path(origin.source.rpartition(":")[0])
+            found = file if not origin.file or file.is_file() else copy_in(run.path, origin)
+            places.append(f"in {found}" if origin.file else f"of the task {origin.source}")
+    return f"This runs the code {' and '.join(dict.fromkeys(places))}." if places else ""
 
 
 class LiveRun:
     def __init__(self, run: Run, pace: Callable[[], Awaitable[None]]) -> None:
         self.run, self.steering, self.curator = run, Steering(run, pace), Curator(run)
+        self.tasks: TaskSet | None = None
+        """Loaded only to drive the run: watching never runs a task's code."""
         self.failure = ""
         """Why the last attempt to go on broke off."""
         self.drafts = defaultdict[tuple[str | None, str], str](str)
@@ -48,14 +64,22 @@ class LiveRun:
             return "finished"
         return "following" if self._elsewhere else "stopped"
 
-    async def drive(self, changes: Mapping[str, Any] | None = None) -> None:
+    async def drive(self, changes: Mapping[str, Any] | None = None, restart: bool = False) -> None:
         """Whatever goes wrong is kept to be shown, and the run can go on afterwards."""
         if self.is_driven:
             return
         self._task, self.failure = asyncio.current_task(), ""
         self.changes += 1
         try:
-            await run_to_end(self.run, changes, stream=self._streamed, steering=self.steering)
+            self.tasks = await asyncio.to_thread(tasks_of, self.run)
+            await run_to_end(
+                self.run,
+                changes,
+                restart=restart,
+                stream=self._streamed,
+                steering=self.steering,
+                tasks=self.tasks,
+            )
         except (InputError, LastingFault, OSError) as error:
             self.failure = str(error)
         except Exception as error:

@@ -64,11 +64,13 @@ class Match:
         theirs = self.agent.state.episodes.get(id) if self.agent else None
         return self.you.state.episodes.get(id), theirs
 
-    def winner(self, seed: int) -> Winner | None:
-        """Whoever solved it in fewer turns; None until both are done."""
+    def is_over(self, seed: int) -> bool:
         yours, theirs = self.episodes(seed)
-        if yours and yours.end and not self.agent:
-            return "you" if yours.outcome == "won" else "agent"
+        return bool(yours and yours.end and (not self.agent or (theirs and theirs.end)))
+
+    def winner(self, seed: int) -> Winner | None:
+        """Whoever solved it in fewer turns; None until both are done, and when alone."""
+        yours, theirs = self.episodes(seed)
         if not (yours and yours.end and theirs and theirs.end):
             return None
         mine, its = (len(e.turns) if e.outcome == "won" else float("inf") for e in (yours, theirs))
@@ -111,10 +113,14 @@ class Match:
                     await runner.play(self._round_of(seed), seed)
                 _finish_if_done(run)
 
+    @property
+    def can_teach(self) -> bool:
+        return self.you.is_puzzle or self.you.settings.evolver != BUILTIN
+
     async def teach(self) -> Bank:
         """Hand the Evolver the person's wins that it has not yet seen."""
         run, tasks = self.you, tasks_of(self.you)
-        if run.settings.evolver == BUILTIN and not tasks.recipes:
+        if not self.can_teach:
             raise InputError(
                 "To learn from your wins, start the match with a --model or --evolver."
             )

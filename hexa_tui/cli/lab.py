@@ -65,7 +65,7 @@ def play(
     glyphs: GlyphsOption = Glyphs.BRAILLE,
     light: Light = False,
 ) -> None:
-    """Play against the agent, with the same puzzles, tools and turns."""
+    """Play a puzzle or a task yourself: against the agent, with its tools and turns, or alone."""
     import asyncio
 
     from engine.launch.match import Match, configure_match

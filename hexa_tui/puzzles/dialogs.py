@@ -1,4 +1,4 @@
-"""Dialogs about a rollout: change it, save it, or place the ball for the Actor."""
+"""Dialogs about a rollout: change it, or save it."""
 
 import asyncio
 from itertools import count
@@ -12,16 +12,9 @@ from textual.containers import Grid, Horizontal
 from textual.content import Content
 from textual.widgets import Button, Input, Select, Static
 
-from engine.core.chat import ToolCall
-from engine.core.episode import Episode
 from engine.core.errors import InputError
-from engine.launch.live import LiveRun
 from engine.physics.interventions import Intervention, Kind, from_form
-from engine.tasks.puzzles.puzzle import TRY
-from engine.tasks.puzzles.puzzle_set import puzzles_of
 from hexa_tui.expected import EXPECTED, claim
-from hexa_tui.puzzles.placer import Placer
-from hexa_tui.puzzles.stage import Stage, tries_of
 from hexa_tui.render.text import one_line
 from hexa_tui.widgets.dialogs import Dialog
 
@@ -103,11 +96,6 @@ class Intervene(Dialog["Rollout"]):
         return from_form(self._chosen, name, self._step, x, y, radius)
 
 
-if TYPE_CHECKING:
-    from engine.loop.steering import Steering
-    from engine.physics.branches import Rollout
-
-
 class SaveRollout(Dialog[None]):
     DEFAULT_CSS = "SaveRollout Input { margin-top: 1; }"
 
@@ -145,22 +133,3 @@ class SaveRollout(Dialog[None]):
                 app.notify(f"Saved {path.resolve()}", markup=False)
 
         app.run_worker(write())  # The app's, so that it outlasts this dialog.
-
-
-class TakeTurn(Dialog[None]):
-    DEFAULT_CLASSES = "-large"
-
-    def __init__(self, live: LiveRun, episode: Episode) -> None:
-        super().__init__(f"Take the next turn of {episode.id}", live.steering)
-        self._live, self._episode = live, episode
-
-    def body(self) -> ComposeResult:
-        yield Placer(Stage(self._live.run))
-
-    def on_mount(self) -> None:
-        scene = puzzles_of(self._live.run).scene(self._episode.start.seed)
-        self.call_after_refresh(self.query_one(Placer).begin, scene, tries_of(self._episode))
-
-    def on_placer_placed(self, message: Placer.Placed) -> None:
-        call = ToolCall(name=TRY, arguments=message.placement._asdict())
-        self.close_after(lambda: self._live.steering.take_turn(self._episode.id, call))

@@ -1,21 +1,24 @@
 """Placing the red ball by mouse, by keys or by typing, with a ghost that shows if it is legal."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import Button, Input, Static
 
+from engine.core.chat import ToolCall
+from engine.core.episode import Episode
+from engine.tasks.puzzles.puzzle import TRY
+from engine.tasks.puzzles.puzzle_set import puzzles_of
 from hexa_tui.puzzles.picture import Picture
 from hexa_tui.puzzles.scene_view import SceneView
-from hexa_tui.puzzles.stage import Stage
+from hexa_tui.puzzles.stage import Stage, tries_of
 from hexa_tui.render.text import plain
+from hexa_tui.widgets.command_line import Called, CallTool
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, red_ball, why_illegal
 from levels.scene import Scene
 
@@ -45,17 +48,14 @@ class Placer(Vertical, can_focus=True):
         Binding("plus,equals_sign", "nudge(0, 0, 0.05)", "Bigger", key_display="+"),
         Binding("minus", "nudge(0, 0, -0.05)", "Smaller"),
         Binding("slash", "type", "Type"),
+        Binding("o", "tool", "Tools", tooltip="Call any of the agent's tools"),
         Binding("l", "toggle_labels", "Names"),
     ]
-
-    @dataclass
-    class Placed(Message):
-        placement: Placement
 
     def __init__(self, stage: Stage) -> None:
         super().__init__()
         self.stage = stage
-        stage.can_focus = False
+        stage.player.can_focus = False
         self.placement: Placement | None = Placement(0.0, 2.0, 0.5)
         self._scene: Scene | None = None
         self._earlier: tuple[Placement, ...] = ()
@@ -70,9 +70,10 @@ class Placer(Vertical, can_focus=True):
             yield Button("Try it", variant="primary", compact=True)
         yield self._verdict
 
-    def begin(self, scene: Scene, earlier: Sequence[Placement], draw: bool = True) -> None:
+    def begin(self, episode: Episode, draw: bool = True) -> None:
         """Without `draw`, the stage keeps what it is playing until the ghost is moved."""
-        self._scene, self._earlier = scene, tuple(earlier)
+        self._scene = puzzles_of(self.stage.run).scene(episode.start.seed)
+        self._earlier = earlier = tuple(tries_of(episode))
         if draw:
             self._move(earlier[-1] if earlier else self.placement or Placement(0.0, 2.0, 0.5))
 
@@ -91,12 +92,21 @@ class Placer(Vertical, can_focus=True):
         self._numbers.focus()
 
     def action_toggle_labels(self) -> None:
-        self.stage.action_toggle_labels()
+        self.stage.player.action_toggle_labels()
+
+    def action_tool(self) -> None:
+        ghost = self.placement._asdict() if self.placement else {}
+        dialog = CallTool(puzzles_of(self.stage.run), ghost)
+        self.app.push_screen(dialog, self._call)
+
+    def _call(self, call: ToolCall | None) -> None:
+        if call:
+            self.post_message(Called(call))
 
     def action_submit(self) -> None:
         if self.placement and not self.problem:
             self.focus()
-            self.post_message(self.Placed(self.placement))
+            self._call(ToolCall(name=TRY, arguments=self.placement._asdict()))
         else:
             self.app.bell()
 
@@ -139,5 +149,7 @@ class Placer(Vertical, can_focus=True):
         ghost = (
             [replace(red_ball(at), color="gray" if problem else "red")] if at and drawable else []
         )
-        self.stage.show(self._scene)
-        self.stage.view.picture = Picture((*self._scene.objects, *ghost), earlier=self._earlier)
+        self.stage.player.show(self._scene)
+        self.stage.player.view.picture = Picture(
+            (*self._scene.objects, *ghost), earlier=self._earlier
+        )

@@ -15,7 +15,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from engine.physics.interventions import Intervention
-from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS
+from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from hexa_tui.puzzles.picture import Glyphs, Picture
 from hexa_tui.puzzles.scene_view import SceneView
 from hexa_tui.puzzles.transport import STEPS_PER_SECOND, Timeline, TransportBar
@@ -53,12 +53,12 @@ class Player(Widget, can_focus=True):
     glyphs = var(Glyphs.BRAILLE)
     labels = var(False)
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, physics: Physics = PAPER_PHYSICS) -> None:
+        super().__init__()
         self.view, self.bar = SceneView(), TransportBar()
         self._verdicts = Static(classes="verdicts", markup=False)
-        self.physics = PAPER_PHYSICS
-        self._replay: Replay | None = None
+        self.physics = physics
+        self.replay: Replay | None = None
         self._timeline = Timeline.real_time(0)
         self._clock = self._last_tick = 0.0
         self._played_out = asyncio.Event()
@@ -91,14 +91,14 @@ class Player(Widget, can_focus=True):
         self.workers.cancel_node(self)
         self._set_playing(False)
         self._played_out.set()
-        self._replay, self._verdicts.display = None, False
+        self.replay, self._verdicts.display = None, False
         placed = () if placement is None else (red_ball(placement),)
         self.view.picture = Picture((*scene.objects, *placed), earlier=tuple(earlier))
         self._report(step=0, steps=None, note=note)
         if placement is not None:
             self._played_out = asyncio.Event()
             rollout = scene, placement, tuple(earlier), stop_step, self.physics, interventions
-            self._load(partial(_replay_of, *rollout), brief)
+            self.load(partial(_replay_of, *rollout), brief)
 
     @property
     def is_busy(self) -> bool:
@@ -109,19 +109,19 @@ class Player(Widget, can_focus=True):
         await self._played_out.wait()
 
     @work(exit_on_error=False)
-    async def _load(self, make: Callable[[], "Replay"], brief: bool, start: int = 0) -> None:
+    async def load(self, make: Callable[[], "Replay"], brief: bool, start: int = 0) -> None:
         try:
-            self._replay = await asyncio.to_thread(make)
+            self.replay = await asyncio.to_thread(make)
         except Exception as error:  # A replay that fails must not hold up the run being watched.
             self._report(note=f"Cannot replay: {error}")
             self._played_out.set()
             return
-        steps, solved = self._replay.steps, self._replay.film.solved
-        self._verdicts.update(self._replay.verdicts())
-        self._verdicts.display = self._replay.unbroken is not None
+        steps, solved = self.replay.steps, self.replay.film.solved
+        self._verdicts.update(self.replay.verdicts())
+        self._verdicts.display = self.replay.unbroken is not None
         self._timeline = Timeline.brief(steps, solved) if brief else Timeline.real_time(steps)
         self._clock = start / STEPS_PER_SECOND
-        self.view.picture = self._replay.picture_at(start)
+        self.view.picture = self.replay.picture_at(start)
         self._report(step=start, steps=steps, solved=solved)
         self._set_playing(True)
 
@@ -134,15 +134,15 @@ class Player(Widget, can_focus=True):
 
     def _go_to(self, step: int) -> None:
         """Whoever takes the controls gets real time from there on."""
-        if self._replay:
-            self._timeline = Timeline.real_time(self._replay.steps)
+        if self.replay:
+            self._timeline = Timeline.real_time(self.replay.steps)
             step = min(max(step, 0), self._timeline.steps)
             self._clock = step / STEPS_PER_SECOND
             self._display(step)
 
     def _display(self, step: int) -> None:
-        if self._replay and step != self.bar.transport.step:
-            self.view.picture = self._replay.picture_at(step)
+        if self.replay and step != self.bar.transport.step:
+            self.view.picture = self.replay.picture_at(step)
             self._report(step=step)
         if step == self._timeline.steps:
             self._set_playing(False)
@@ -167,7 +167,7 @@ class Player(Widget, can_focus=True):
         self.view.labels = self.labels
 
     def action_toggle_play(self) -> None:
-        if self._replay:
+        if self.replay:
             if self.bar.transport.step == self._timeline.steps:
                 self._go_to(0)
             self._set_playing(not self.bar.transport.playing)

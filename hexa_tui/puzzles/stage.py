@@ -1,4 +1,6 @@
-"""A player that shows the turns of an episode."""
+"""A pane whose player shows the turns of an episode."""
+
+from textual.containers import Vertical
 
 from engine.core.episode import Episode
 from engine.physics.settings import PHYSICS_VERSION, shifted
@@ -17,13 +19,12 @@ def tries_of(episode: Episode, before: int | None = None) -> list[Placement]:
     return [Placement(**result.trial.action) for result in results if result.trial][-RINGS:]
 
 
-class Stage(Player):
-    def __init__(self, run: Run, label: str = "Scene", *, id: str | None = None) -> None:
-        super().__init__(id=id)
+class Stage(Vertical):
+    def __init__(self, run: Run, label: str = "Scene") -> None:
+        self.player = Player(shifted(run.settings.shift))
+        super().__init__(self.player, classes="pane")
         self.run, self.label = run, label
-        self.physics = shifted(run.settings.shift)
         self.border_title = self.heading = label
-        self.add_class("pane")
         differs = "recorded under other physics: a replay may differ"
         self.border_subtitle = self.warning = (
             None if run.header.physics == PHYSICS_VERSION else differs
@@ -43,9 +44,9 @@ class Stage(Player):
         earlier = tries_of(episode, number + still)
         if result and result.trial and not still:
             placement = Placement(**result.trial.action)
-            self.show(scene, placement, earlier, brief=brief, stop_step=result.trial.steps)
+            self.player.show(scene, placement, earlier, brief=brief, stop_step=result.trial.steps)
         elif turn and turn.call and result and is_tampered(result) and not still:
             placement, change = branch_in(turn.call, result)
-            self.show(scene, placement, earlier, brief=brief, interventions=(change,))
+            self.player.show(scene, placement, earlier, brief=brief, interventions=(change,))
         else:
-            self.show(scene, None, earlier)
+            self.player.show(scene, None, earlier)

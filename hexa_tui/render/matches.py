@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from engine.core.episode import Episode
+from engine.core.events import Ending
 from engine.launch.match import Match
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count, one_line
 
 _MARKS = {"you": "✓", "agent": "✗", "draw": "=", None: "·"}
+_MARKS_ALONE = {"won": "✓", "lost": "✗", "error": "!", None: "·"}
 _VERDICTS = {"you": "You take it", "agent": "The agent takes it", "draw": "A draw"}
 
 
@@ -21,6 +23,8 @@ def match_title(match: Match) -> str:
 
 
 def seed_marks(match: Match) -> str:
+    if not match.agent:
+        return "".join(_MARKS_ALONE[outcome] for outcome in _outcomes(match)[:20])
     return "".join(_MARKS[match.winner(seed)] for seed in match.seeds[:20])
 
 
@@ -32,27 +36,40 @@ def tally_text(*matches: Match) -> str:
         if (spent := _cost(run.state.usage.cost_usd for run in runs)) != 0
         else ""
     )
-    return f"you {tally['you']} : {tally['agent']} agent, {tally['draw']} drawn{cost}"
+    parts = []
+    if not matches or any(match.agent for match in matches):
+        parts.append(f"you {tally['you']} : {tally['agent']} agent, {tally['draw']} drawn")
+    if alone := [match for match in matches if not match.agent]:
+        ended = [outcome for match in alone for outcome in _outcomes(match) if outcome]
+        parts.append("alone, " * bool(parts) + f"won {ended.count('won')} of {len(ended)}")
+    return " · ".join(parts) + cost
 
 
 def verdict_text(match: Match, seed: int) -> str:
     yours, theirs = match.episodes(seed)
     if not (yours and yours.end):
         left = match.you.settings.turns - (len(yours.turns) if yours else 0)
-        return (
-            f"Seed {seed}: {count(left, 'turn')} left; fewer win. Arrows or a click move the ball."
-        )
+        how = " Arrows or a click move the ball." * match.you.is_puzzle
+        return f"Seed {seed}: {count(left, 'turn')} left{'; fewer win' * bool(match.agent)}.{how}"
+    over = " The match is over." if all(map(match.is_over, match.seeds)) else ""
+    if not match.agent:
+        return f"Seed {seed}: you {_outcome(yours)}.{over or ' Press n for the next.'}"
     winner = match.winner(seed)
     if not (winner and theirs):
         return f"Seed {seed}: you {_outcome(yours)}. The agent is still playing…"
-    over = " The match is over." if all(map(match.winner, match.seeds)) else ""
     return f"{_VERDICTS[winner]}: you {_outcome(yours)}, it {_outcome(theirs)}.{over}"
+
+
+def _outcomes(match: Match) -> list[Ending | None]:
+    yours = (match.episodes(seed)[0] for seed in match.seeds)
+    return [episode.outcome if episode else None for episode in yours]
 
 
 def _outcome(episode: Episode) -> str:
     if episode.outcome == "error":
         return "ended in an error"
-    return f"{episode.outcome} in {count(len(episode.turns), 'turn')}"
+    score = f" (score {episode.score:.2f})" if episode.score and episode.score < 1 else ""
+    return f"{episode.outcome} in {count(len(episode.turns), 'turn')}{score}"
 
 
 def _cost(costs: Iterable[float | None]) -> float | None:

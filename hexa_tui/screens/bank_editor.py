@@ -136,7 +136,7 @@ class BankEditor(SkillPane):
                 self.notify(_ONLY_RECIPES, severity="warning", timeout=10)
 
         title = f"{edit.op.capitalize()} {edit.kind} {' and '.join(edit.targets)}"
-        if edit.kind == "mistake":
+        if edit.kind == "mistake" or not self.live.run.is_puzzle:
             self.app.push_screen(EntryForm(title, text, save, self.live.steering, in_editor))
             return
         skills = [skill for skill in self.bank.skills if skill.id in edit.targets]

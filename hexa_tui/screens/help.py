@@ -9,20 +9,24 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from hexa_tui.puzzles.branching_stage import BranchingStage
 from hexa_tui.puzzles.placer import Placer
 from hexa_tui.puzzles.player import Player
+from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.screens.bank_editor import BankEditor
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
+from hexa_tui.widgets.command_line import CommandLine
 from hexa_tui.widgets.dialogs import Dialog
+from hexa_tui.widgets.task_board import TaskBoard
 
 _MARKS = {
     "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",
-    "~": "An episode that is not scored: under the shift its scene is won with no ball",
-    "x W R": "On the map: a lost try, a winning try, a recipe",
     "◆ ◇": "In the strip: an evolution, done or to come",
     "▸ ◆ ○": "An entry: in this episode's prompt, pinned, muted",
+}
+_PUZZLE_MARKS = {
+    "~": "An episode that is not scored: under the shift its scene is won with no ball",
+    "x W R": "On the map: a lost try, a winning try, a recipe",
 }
 
 
@@ -34,16 +38,28 @@ class Help(Dialog[None]):
         super().__init__("Keys and marks")
 
     def body(self) -> ComposeResult:
-        sections = {
-            "Watching and steering": self._keys(RunScreen.BINDINGS),
-            "In the skill pane": self._keys(BankEditor.BINDINGS),
-            "The replay": self._keys([*Player.BINDINGS, *BranchingStage.BINDINGS]),
+        steering, run = RunScreen.BINDINGS, None
+        for screen in self.app.screen_stack:
+            if isinstance(screen, PlayScreen):
+                run = screen.match.you
+            elif isinstance(screen, RunScreen):
+                run, keys = screen.live.run, Binding.make_bindings(RunScreen.BINDINGS)
+                steering = [k for k in keys if screen.check_action(k.action.partition("(")[0], ())]
+        has_puzzles = run is None or run.is_puzzle
+        of_puzzles = {
+            "The replay": self._keys([*Player.BINDINGS, *PuzzlePane.BINDINGS]),
             "Placing a ball: a click moves it, the wheel sizes it, a double click tries it": (
                 self._keys(Placer.BINDINGS)
             ),
+        }
+        sections = {
+            "Watching and steering": self._keys(steering),
+            "In the skill pane": self._keys(BankEditor.BINDINGS),
+            **(of_puzzles if has_puzzles else {}),
+            "Typing a call": self._keys([*CommandLine.BINDINGS, *TaskBoard.BINDINGS]),
             "In a match": self._keys(PlayScreen.BINDINGS),
             "Anywhere": self._keys(self.app.BINDINGS) | {"ctrl+p": "The command palette"},
-            "Marks": _MARKS,
+            "Marks": _MARKS | (_PUZZLE_MARKS if has_puzzles else {}),
         }
         table = Table.grid(padding=(0, 2))
         table.add_column(style="bold", justify="right", max_width=14)

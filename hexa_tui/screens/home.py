@@ -14,20 +14,12 @@ from textual.widgets import Button, Footer, Static, TabbedContent, TabPane
 from engine.core.errors import LastingFault
 from hexa_tui.screens.setup_form import SetupForm
 
-_EXPERIMENT = {
-    "level": "catapult",
-    "method": "hexa",
-    "model": "builtin",
-    "evolver": "",
-    "ablation": "",
-    "bank": "",
-    "warmup": "1-5",
-    "seeds": "6-55",
-    "test_seeds": "none",
-    "rehearse": "0",
-    "max_cost": "10",
-}
-_MATCH = {"level": "catapult", "model": "builtin", "bank": "", "seeds": "", "max_cost": "10"}
+_TASK = ("level", "variant", "set")
+_EXPERIMENT = (
+    *(*_TASK, "method", "model", "evolver", "ablation", "bank"),
+    *("warmup", "seeds", "test_seeds", "rehearse", "max_cost"),
+)
+_MATCH = (*_TASK, "model", "bank", "seeds", "max_cost")
 _FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "#match Button"}
 
 
@@ -36,7 +28,7 @@ class HomeScreen(Screen[None]):
     BINDINGS = [
         Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
         Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
-        Binding("v", "tab('play')", "Play", tooltip="Play against the agent"),
+        Binding("v", "tab('play')", "Play", tooltip="Play, against the agent or alone"),
         Binding("enter", "start", show=False),
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
@@ -90,9 +82,10 @@ class HomeScreen(Screen[None]):
 
     @work(group="stocking")
     async def _stock(self) -> None:
-        """Fill in what has to be looked up: past runs, their banks, and Ollama's models."""
+        """Fill in what has to be looked up: families, past runs, their banks, Ollama's models."""
         await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
         from engine.models.catalog import OLLAMA, installed_ollama_models
+        from engine.tasks.catalog import families
         from hexa_tui.screens.shelves import RunShelf, Scoreboard
 
         if not self.query(RunShelf):
@@ -104,6 +97,9 @@ class HomeScreen(Screen[None]):
             )
             if (tab := self.query_one(TabbedContent).active) != "new":
                 self.action_tab(tab)
+            found = await asyncio.to_thread(families)
+            for form in self.query(SetupForm):
+                form.offer_families(found)
         shelf = self.query_one(RunShelf)
         await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
         for form in self.query(SetupForm):

@@ -11,10 +11,9 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from engine.agents.transcripts import Detail, transcript
+from engine.launch.live import LiveRun
 from engine.loop.evolution import evolver_input
 from engine.loop.steering import Question
-from engine.store.run import Run
-from engine.tasks.catalog import tasks_of
 from hexa_tui.render.banks import diff_view
 from hexa_tui.render.text import count, one_line, plain
 from hexa_tui.widgets.dialogs import Dialog, Picker
@@ -78,7 +77,7 @@ class Checklist(Dialog[None]):
         self.on_option_list_option_highlighted()
 
 
-def checklist_for(question: Question, run: Run) -> Checklist:
+def checklist_for(question: Question, live: LiveRun) -> Checklist:
     if question.about == "episodes":
         items = [
             (
@@ -89,8 +88,10 @@ def checklist_for(question: Question, run: Run) -> Checklist:
             for each in question.episodes
         ]
         return Checklist("Which episodes should the Evolver learn from?", items, question)
+    run = live.run
+    assert live.tasks  # Only a run that is driven from here asks.
     evolution = run.state.evolutions[question.round]
-    inputs, items = evolver_input(run, tasks_of(run), evolution, run.state.bank_version), []
+    inputs, items = evolver_input(run, live.tasks, evolution, run.state.bank_version), []
     for edit in evolution.edits:
         revision = inputs.revised([edit])
         label = (*revision.bank.changes, *revision.rejected)[0]

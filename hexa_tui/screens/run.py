@@ -11,15 +11,17 @@ from engine.core.settings import BUILTIN
 from engine.core.values import Data
 from engine.store.run import Run
 from hexa_tui.expected import EXPECTED
-from hexa_tui.puzzles.branching_stage import BranchingStage
-from hexa_tui.puzzles.dialogs import TakeTurn
 from hexa_tui.puzzles.player import Player
+from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.render.prompts import request_text
 from hexa_tui.screens.go_on import GoOn
 from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.run_view import RunView
+from hexa_tui.screens.take_turn import TakeTurn
 from hexa_tui.widgets.dialogs import Ask, Confirm, Reader
+
+_FOR_PUZZLES = ("toggle_map", "map_radius", "replay")
 
 
 class RunScreen(Screen[None]):
@@ -28,7 +30,7 @@ class RunScreen(Screen[None]):
         Binding("space", "toggle_pause", "Pause", tooltip="Pause, or go on"),
         Binding("n", "step", "Step", tooltip="Let one turn through"),
         Binding("h", "hint", "Hint", tooltip="Give the Actor a hint"),
-        Binding("t", "take_turn", "Take turn", tooltip="Take over a turn and place the ball"),
+        Binding("t", "take_turn", "Take turn", tooltip="Take the Actor's next turn"),
         Binding("x", "stop", "Stop the run; it can go on later", show=False),
         Binding("g", "toggle_curating", "Curate", tooltip="Hold before each evolution, to curate"),
         Binding("f", "toggle_pace", "Fast", tooltip="Flat out, or at watching pace"),
@@ -42,13 +44,13 @@ class RunScreen(Screen[None]):
         Binding("1", "pane('scene')", "Go to the scene", show=False),
         Binding("2", "pane('actor')", "Go to the Actor", show=False),
         Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
-        Binding("v", "play", "Play this level against the agent and its bank", show=False),
+        Binding("v", "play", "Play it yourself, against the agent and its bank", show=False),
         Binding("R", "report", "The report on this run", show=False),
         Binding("escape", "leave", "Back to the home screen", show=False),
         # The replay's keys work from every pane.
         *(
             Binding(each.key, f"replay({each.action!r})", show=False, system=True)
-            for each in Binding.make_bindings([*Player.BINDINGS, *BranchingStage.BINDINGS])
+            for each in Binding.make_bindings([*Player.BINDINGS, *PuzzlePane.BINDINGS])
         ),
     ]
 
@@ -68,9 +70,12 @@ class RunScreen(Screen[None]):
         if self._start:
             self.call_after_refresh(self._drive, {})
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.live.run.is_puzzle or action not in _FOR_PUZZLES
+
     def action_toggle_pause(self) -> None:
         if self.steering.question:
-            self.app.push_screen(checklist_for(self.steering.question, self.live.run))
+            self.app.push_screen(checklist_for(self.steering.question, self.live))
         elif self.live.status == "running":
             self.steering.pause()
         elif self._may_steer():
@@ -90,7 +95,7 @@ class RunScreen(Screen[None]):
             note = (
                 "The Actor gets it with its next tool result, and the episode counts as assisted."
             )
-            if self.live.run.settings.model == BUILTIN:
+            if self.live.run.settings.model == BUILTIN and self.live.run.is_puzzle:
                 note += " The built-in agent cannot read words: take a turn (t) to show it a place."
 
             def give(text: str) -> None:
@@ -99,7 +104,7 @@ class RunScreen(Screen[None]):
             self.app.push_screen(Ask(f"A hint for {episode.id}", note, give, self.steering))
 
     def action_take_turn(self) -> None:
-        if self.live.status == "stopped":
+        if self.live.status == "stopped" or (self.live.is_driven and not self.live.tasks):
             self.notify("The run is at rest. Press n or space first.")
         elif episode := self._open_episode():
             self.app.push_screen(TakeTurn(self.live, episode))
@@ -121,28 +126,32 @@ class RunScreen(Screen[None]):
 
     def action_toggle_map(self) -> None:
         try:
-            self.view.stage.toggle_map()
+            if self.view.puzzle:
+                self.view.puzzle.map.toggle()
         except EXPECTED as error:
             self.notify(str(error), severity="error")
 
     def action_map_radius(self, notches: int) -> None:
-        self.view.stage.change_radius(notches)
+        if self.view.puzzle:
+            self.view.puzzle.map.change_radius(notches)
 
     def action_pane(self, name: str) -> None:
         if name == "scene":
-            self.view.stage.focus()
+            (self.view.puzzle.player if self.view.puzzle else self.view.scene).focus()
         else:
             self.view.bring_up(self.view.skills if name == "skills" else self.view.actor)
 
     async def action_replay(self, action: str) -> None:
-        await self.app.run_action(action, self.view.stage)
+        if puzzle := self.view.puzzle:
+            for owner in (puzzle, puzzle.player):  # Only one of them has the action.
+                await self.app.run_action(action, owner)
 
     def action_prompt(self) -> None:
         subject, row = self.view.subject, self.view.actor.row
         if isinstance(subject, Episode):
             turn = row.turn.number if row and row.turn else len(subject.turns) + 1
             heading, requests = f"{subject.id}, turn {turn}", [request_for(subject, turn)]
-            if self.live.run.settings.model == BUILTIN:
+            if self.live.run.settings.model == BUILTIN and self.live.run.is_puzzle:
                 heading += " (the built-in agent reads only its recipes and results)"
         else:
             passes = (
@@ -191,13 +200,14 @@ class RunScreen(Screen[None]):
     def _wake(self) -> None:
         if self.live.is_driven:
             return
-        if self.live.run.settings.language_models or self.live.run.state.paused:
+        run = self.live.run
+        if run.settings.language_models or run.state.paused or not run.is_puzzle:
             self.app.push_screen(GoOn(self.live, self._drive))
         else:
             self._drive({})
 
-    def _drive(self, changes: Data) -> None:
-        self.run_worker(self.live.drive(changes))
+    def _drive(self, changes: Data, restart: bool = False) -> None:
+        self.run_worker(self.live.drive(changes, restart))
 
     def _offer_review(self) -> None:
         question = self.steering.question

@@ -12,21 +12,23 @@ from engine.core.episode import Episode
 from engine.launch.live import LiveRun
 from engine.store.run import Run
 from hexa_tui.expected import EXPECTED
-from hexa_tui.puzzles.branching_stage import BranchingStage
+from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.screens.bank_editor import BankEditor
 from hexa_tui.widgets.actor_pane import ActorPane, spoken
 from hexa_tui.widgets.progress import ProgressRow, SeedStrip, Subject
 from hexa_tui.widgets.status_bar import Notice, StatusBar
+from hexa_tui.widgets.task_pane import TaskPane
 
 _BEAT = 0.25
-"""Seconds between steps at watching pace, after any rollout has played."""
+"""Seconds between steps at watching pace, after any rollout has played. Text gets longer."""
 
 
 class RunView(Vertical):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.live = LiveRun(run, self._pace)
-        self.stage, self.actor = BranchingStage(self.live, id="scene"), ActorPane()
+        self.puzzle = PuzzlePane(self.live, id="scene") if run.is_puzzle else None
+        self.scene, self.actor = self.puzzle or TaskPane(id="scene"), ActorPane()
         self.skills, self.progress = BankEditor(self.live), ProgressRow(run.state)
         self.flat_out = False
         self.chosen: Subject | None = None
@@ -39,7 +41,7 @@ class RunView(Vertical):
         yield StatusBar()
         yield Notice()
         with Horizontal(id="panes"):
-            yield self.stage
+            yield self.scene
             with Vertical(id="side"):
                 tabs = Tabs(Tab("2 Actor", id="tab-actor"), Tab("3 Skills", id="tab-skills"))
                 tabs.can_focus = False
@@ -56,7 +58,8 @@ class RunView(Vertical):
     def on_resize(self) -> None:
         # The box is square, and a cell is twice as tall as wide.
         tall = self.size.height - (2 if self.screen.has_class("-short") else 7)
-        self.stage.styles.width = max(min(2 * tall - 2, self.size.width // 2), 20)
+        if self.puzzle:
+            self.puzzle.styles.width = max(min(2 * tall - 2, self.size.width // 2), 20)
 
     @property
     def subject(self) -> Subject | None:
@@ -99,6 +102,9 @@ class RunView(Vertical):
     def _stage(self, episode: Episode) -> None:
         turn = self.actor.row.turn if self.actor.row else None
         number = min(turn.number if turn else 0, len(episode.results))
+        if isinstance(self.scene, TaskPane):
+            self.scene.show_turn(episode, number)
+            return
         following = self.chosen is None and self.live.status != "finished"
         if self._staged == (episode.id, number):
             return
@@ -108,22 +114,23 @@ class RunView(Vertical):
             self._glimpsed, self._drawn = (episode.id, number), None
         else:
             self._staged = episode.id, number
-        self.stage.show_turn(episode, number, brief=following, still=fleeting)
+        self.scene.show_turn(episode, number, brief=following, still=fleeting)
 
     async def _pace(self) -> None:
         if self.flat_out:
             return
         self.redraw()
-        while self.stage.is_busy and self.chosen is None and not self.flat_out:
+        player = self.puzzle.player if self.puzzle else None
+        while player and player.is_busy and self.chosen is None and not self.flat_out:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stage.finished(), 0.1)
-        await asyncio.sleep(_BEAT if self.chosen is None else 4 * _BEAT)
+                await asyncio.wait_for(player.finished(), 0.1)
+        await asyncio.sleep(_BEAT if player and self.chosen is None else 4 * _BEAT)
 
     def on_actor_pane_chosen(self) -> None:
         self.chosen, self._staged, self._drawn = self.subject, None, None
         self.redraw()
 
-    def on_branching_stage_held(self) -> None:
+    def on_puzzle_pane_held(self) -> None:
         self.chosen = self.subject
 
     def on_seed_strip_chosen(self, message: SeedStrip.Chosen) -> None:

@@ -1,4 +1,4 @@
-"""From a form or a key to a screen. Nothing paid starts without a yes."""
+"""From a form or a key to a screen. Nothing paid, and no stored code, starts without a yes."""
 
 import asyncio
 from collections.abc import Iterator
@@ -8,15 +8,16 @@ from typing import Any
 
 from textual.app import App
 
-from engine.core.settings import Settings
+from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Settings
 from engine.core.task_set import Experiment
 from engine.core.values import Data
 from engine.launch.experiments import configure, why_unread
+from engine.launch.live import code_notice
 from engine.launch.match import Match, configure_match
 from engine.launch.start import create_run
 from engine.models.catalog import is_paid
 from engine.store.run import Run, copy_in
-from engine.tasks.catalog import tasks_of
+from engine.tasks.catalog import is_puzzle, tasks_of
 from hexa_tui.expected import EXPECTED
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
@@ -46,19 +47,37 @@ async def begin_match(app: App[Any], given: Data) -> None:
 
 
 async def open_match(app: App[Any], match: Match) -> None:
-    if not match.agent or match.agent.state.finished or await _agreed(app, match.agent.settings):
-        await app.push_screen(PlayScreen(match))
+    with _told(app):
+        agent = match.agent
+        if not await _may_run_code(app, *filter(None, [match.you, agent])):
+            return
+        if not agent or agent.state.finished or await _agreed(app, agent.settings):
+            await app.push_screen(PlayScreen(match))
 
 
 async def challenge(app: App[Any], run: Run) -> None:
     """A match against this run's agent, with its bank as it stands."""
-    given = run.settings.model_dump(include={"level", "model", "turns", "variant", "max_cost"})
-    if origin := run.header.level:
-        level = origin.source or str(copy_in(run.path, origin))
-        given |= {"level": level, "goal": origin.goal, "set": run.settings.set}
     with _told(app):
-        unread = why_unread(Experiment(run.settings, tasks_of(run)), run.bank())
+        if not await _may_run_code(app, run):
+            return
+        tasks = await asyncio.to_thread(tasks_of, run)
+        given = run.settings.model_dump(
+            include={"level", "model", "turns", "variant", "set", "max_cost"}
+        )
+        if given["model"] in (EXTERNAL, PERSON) and not run.is_puzzle:
+            given["model"] = BUILTIN  # Its agent is not here, so the person plays alone.
+        if (origin := tasks.origin) and origin.source:
+            # A class that Python handed over has no name that the catalogue knows.
+            given["level"] = tasks.task_class if is_puzzle(origin.source) else origin.source
+        elif origin:
+            given |= {"level": str(copy_in(run.path, origin)), "goal": origin.goal}
+        unread = why_unread(Experiment(run.settings, tasks), run.bank())
         await begin_match(app, given | {"bank": None if unread else str(run.path)})
+
+
+async def _may_run_code(app: App[Any], *runs: Run) -> bool:
+    notice = code_notice(*runs)
+    return not notice or bool(await app.push_screen_wait(Confirm(notice, "Play")))
 
 
 async def _agreed(app: App[Any], settings: Settings) -> bool:

@@ -58,6 +58,8 @@ def ending(episode: Episode) -> Content:
     if not (end := episode.end):
         return Content(f"turn {len(episode.turns)}/{episode.most_turns}{cost}")
     words = end.error or f"{end.outcome} in {count(end.turns, 'turn')}"
+    if episode.score is not None:
+        words += f", score {episode.score:.2f}"
     if episode.won_only_elsewhere:
         words += " there; no win here"
     return Content.styled(one_line(words) + cost, _ENDINGS[end.outcome])
@@ -77,9 +79,11 @@ def _turn_row(turn: Turn, episode: Episode) -> Row:
     mark = (" ", "")
     if result and result.is_error:
         mark = ("!", "$text-warning")
-    elif result and result.trial:
-        mark = ("✓", "bold $text-success") if result.trial.solved else ("✗", "$text-error")
-    arguments = " ".join(json.dumps(value) for value in call.arguments.values()) if call else ""
+    elif result and (result.trial or result.verdict):
+        won = result.trial.solved if result.trial else result.verdict == "won"
+        mark = ("✓", "bold $text-success") if won else ("✗", "$text-error")
+    values = call.arguments.values() if call else ()
+    arguments = " ".join(json.dumps(value, ensure_ascii=False) for value in values)
     label = Content.assemble(
         (f"{turn.number:>2} ", "$foreground 60%"),
         mark,

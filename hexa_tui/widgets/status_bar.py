@@ -69,7 +69,10 @@ def _notice(live: LiveRun) -> str:
         return f"{fault.cause.rstrip('.')}. Trying again in {fault.wait:.0f} s." if fault else ""
     if live.status != "stopped":
         return live.failure
-    return f"{live.failure or state.paused or 'The run is at rest.'} Press space to go on."
+    first, *more = (live.failure or state.paused or "The run is at rest.").strip().splitlines()
+    if more:
+        return f"{first:.100} … {more[-1]:.100}\nPress space to read it all, and to go on."
+    return f"{first} Press space to go on."
 
 
 def _place_of(subject: Subject | None, rounds: int) -> str:

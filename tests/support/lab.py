@@ -48,7 +48,9 @@ async def watching(run, start=True, size=(160, 48), paused=False, curating=False
 
     def open_it():
         screen = RunScreen(run, start)
-        screen.view.flat_out, screen.view.stage.speed = True, FASTEST
+        screen.view.flat_out = True
+        if screen.view.puzzle:
+            screen.view.puzzle.player.speed = FASTEST
         screen.steering.paused = paused
         screen.steering.curating |= curating
         return screen

@@ -42,7 +42,7 @@ async def test_a_person_branches_a_replay_and_restores_it(lost):
         await sees(pilot, "solid: changed at 60, won")
         assert "dotted: unbroken, lost at 120" in screen_text(pilot.app)
         await pilot.press("end")
-        ghosts = pilot.app.screen.view.stage.view.picture.ghosts
+        ghosts = pilot.app.screen.view.puzzle.player.view.picture.ghosts
         assert [ghost.name for ghost in ghosts] == ["green_ball"]
         await pilot.press("B")
         await sees(pilot, "120/120")
@@ -89,5 +89,5 @@ async def test_the_dialog_moves_adds_and_removes(lost, downs, typed, kind):
             await asyncio.sleep(0.3)  # A button ignores a click while it shows the last one.
         await clicks(pilot, "Go on")
         await sees(pilot, "solid: changed at 120")
-        [change] = pilot.app.screen.view.stage._replay.rollout.interventions
+        [change] = pilot.app.screen.view.puzzle.player.replay.rollout.interventions
         assert isinstance(change, kind)

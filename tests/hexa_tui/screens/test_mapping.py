@@ -5,18 +5,18 @@ import pytest
 
 from engine.core.workers import on_a_core
 from engine.physics.settings import shifted
-from hexa_tui.puzzles import mapped_stage
+from hexa_tui.puzzles import map_layer
 from tests.support.lab import awaited, screen_text, sees, until, watching
 from tests.support.runs import finished
 
 
 @awaited
 async def test_the_map_follows_the_try_the_radius_keys_and_the_shift(tmp_path, monkeypatch):
-    monkeypatch.setattr(mapped_stage, "RESOLUTION", 8)
+    monkeypatch.setattr(map_layer, "RESOLUTION", 8)
     run = await finished(tmp_path / "run", method="react", shift="gravity=2", seeds="6", turns=25)
     last = run.state.episodes["down_to_earth-6"].results[-1].trial
     async with watching(run, start=False) as pilot:
-        stage = pilot.app.screen.view.stage
+        stage = pilot.app.screen.view.puzzle.player
         await until(pilot, lambda: stage.bar.transport.steps)
         assert (stage.bar.transport.steps, stage.physics) == (last.steps, shifted("gravity=2"))
         await pilot.press("w")
@@ -41,13 +41,13 @@ async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key, mon
     monkeypatch.setattr("engine.tasks.puzzles.maps.on_a_core", never_done)
     run = await finished(tmp_path / "run", method="react")
     async with watching(run, start=False) as pilot:
-        view = pilot.app.screen.view.stage.view
+        view = pilot.app.screen.view.puzzle.player.view
         await pilot.press("w")
         await sees(pilot, "% done")
         (worker,) = (each for each in pilot.app.workers if each.node is view)
         late = view.overlay.wins
         await pilot.press(key)
-        pilot.app.screen.view.stage._grown(late)
+        pilot.app.screen.view.puzzle.map._grown(late)
         await until(pilot, lambda: worker.is_finished)
         assert worker.is_cancelled and view.overlay is None
         assert "Map ·" not in screen_text(pilot.app)

@@ -24,14 +24,14 @@ async def test_a_match_from_placing_to_teaching(claude):
     match, lab = await lab_on(model="claude", seeds="45-46")
     async with lab.run_test(size=(160, 48), notifications=True) as pilot:
         await until(pilot, lambda: (episode := match.episodes(45)[1]) and episode.end)
-        placer = lab.screen.placer
+        placer = lab.screen.board.placer
         await pilot.click("#yours SceneView", offset=(80, 6))
         clicked = placer.placement
         assert clicked.x > 2 and clicked.y > 2
         await pilot.press("left", "shift+up", "plus")
         assert placer.placement == pytest.approx((clicked.x - 0.1, clicked.y + 0.01, 0.55))
-        await pilot.press("o", "enter")
-        await sees(pilot, "get_level_state")
+        await pilot.press("o", *"get_l", "tab", "enter")
+        await sees(pilot, "3 turns left")
         await pilot.press("slash", *"-1.2 -1 1", "enter")
         await sees(pilot, "touches gray")
         assert "3 turns left" in screen_text(lab)
@@ -39,7 +39,8 @@ async def test_a_match_from_placing_to_teaching(claude):
         await pilot.press("ctrl+u", *"0.3 0.9 1.5", "enter")
         await sees(pilot, "You take it: you won in 2 turns, it lost in 4 turns")
         assert "-4.321" in screen_text(lab)
-        assert all(stage.is_busy or stage.bar.transport.steps for stage in lab.screen.stages)
+        players = [stage.player for stage in lab.screen.board.stages]
+        assert all(player.is_busy or player.bar.transport.steps for player in players)
         assert len(claude.requests) == 4  # Nothing is spent on the next puzzle yet.
         await pilot.press("e")
         await sees(pilot, "Skill of catapult-45")

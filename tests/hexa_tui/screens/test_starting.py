@@ -29,7 +29,7 @@ async def test_the_form_sets_up_the_run_and_a_paid_one_needs_a_yes(claude):
         await pick(pilot, "catapult  ", "cliffhanger")
         await sees(pilot, "green_bar")
         await pick(pilot, "built-in agent", "claude, newest")
-        await pilot.click("#experiment Input")
+        await clicks(pilot, "1-5")
         await pilot.press("tab", *"3-4", "enter")
         await sees(pilot, "seeds 3-4 would be scored")
         await pilot.press("ctrl+u", *"20-21", "enter")

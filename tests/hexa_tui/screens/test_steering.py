@@ -77,7 +77,7 @@ async def test_stop_gives_up_a_reply_at_once_and_the_run_goes_on_later(claude, t
         await sees(pilot, "STOPPED")
         claude.delay = 0
         await pilot.press("space")
-        await sees(pilot, "Cost cap")
+        await sees(pilot, "Cap, US$")
         await pilot.press("enter")
         await sees(pilot, "FINISHED")
     assert summarise(run).results[0].turns == 4 and not claude.rejected

@@ -10,7 +10,7 @@ from tests.support.runs import WORKED_EXAMPLE, finished, fresh, script
 
 
 def ball_on_stage(pilot):
-    shapes = pilot.app.screen.view.stage.view.picture.shapes
+    shapes = pilot.app.screen.view.puzzle.player.view.picture.shapes
     return next((shape for shape in shapes if shape.name == "red_ball"), None)
 
 
@@ -99,7 +99,7 @@ async def test_it_fits_any_size_theme_and_glyphs(tmp_path):
         await pilot.press("T", "G", "G", "question_mark")
         await sees(pilot, "Hold before each evolution")
         await pilot.press("escape")
-        assert pilot.app.screen.view.stage.view.glyphs == Glyphs.ASCII
+        assert pilot.app.screen.view.puzzle.player.view.glyphs == Glyphs.ASCII
         assert not any("\u2800" <= glyph <= "\u28ff" for glyph in screen_text(pilot.app))
         await pilot.press("ctrl+p", *"light or dark")
         await sees(pilot, "key: T")

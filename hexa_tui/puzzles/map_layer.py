@@ -1,4 +1,4 @@
-"""A stage that can also show where the winning placements are. A match has none."""
+"""Where the winning placements are, drawn over a stage. A match has none."""
 
 from time import monotonic
 
@@ -16,7 +16,7 @@ _RADIUS_STEP = 0.1
 _REDRAW_SECONDS = 0.1
 
 
-class MappedStage(Stage):
+class MapLayer:
     mapping = False
     _episode: Episode | None = None
     _turn = 0
@@ -25,15 +25,16 @@ class MappedStage(Stage):
     _marks: tuple[Mark, ...] = ()
     _drawn_at = 0.0
 
-    def show_turn(
-        self, episode: Episode, number: int, brief: bool = False, still: bool = False
-    ) -> None:
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.player, self.view = stage, stage.player, stage.player.view
+
+    def follow(self, episode: Episode, number: int, live: bool) -> None:
+        """The stage has gone to that turn."""
         if self.mapping and episode is not self._episode:
-            self.toggle_map()
+            self.toggle()
         # A live run's tries would start the map over before it showed anything.
-        picked = number != self._turn and not brief
+        picked = number != self._turn and not live
         self._episode, self._turn = episode, number
-        super().show_turn(episode, number, brief, still)
         if self.mapping:
             self._find_marks(episode)
             if picked and (radius := self._selected_radius(episode)) not in (None, self._radius):
@@ -41,16 +42,19 @@ class MappedStage(Stage):
             elif self.view.overlay:
                 self._draw(self.view.overlay.wins)
 
-    def toggle_map(self) -> None:
+    def toggle(self) -> None:
         if self.mapping:
-            self.workers.cancel_node(self.view)
+            self.view.workers.cancel_node(self.view)
             self.mapping, self.view.overlay = False, None
-            self.border_title, self.border_subtitle = self.heading, self.warning
+            self.stage.border_title, self.stage.border_subtitle = (
+                self.stage.heading,
+                self.stage.warning,
+            )
         elif self._episode:
             self._find_marks(self._episode)
             self.mapping = True
-            if not self.is_busy:
-                self.action_seek(0)  # A map is about where things start.
+            if not self.player.is_busy:
+                self.player.action_seek(0)  # A map is about where things start.
             self._begin(self._episode, self._selected_radius(self._episode))
 
     def change_radius(self, notches: int) -> None:
@@ -66,23 +70,25 @@ class MappedStage(Stage):
         return next((float(trial.action["radius"]) for trial in nearest), None)
 
     def _find_marks(self, episode: Episode) -> None:
-        scene = puzzles_of(self.run).scene(episode.start.seed)
-        self._marks = (*tries_in(episode), *recipes_in(self.run.bank(), scene))
+        scene = puzzles_of(self.stage.run).scene(episode.start.seed)
+        self._marks = (*tries_in(episode), *recipes_in(self.stage.run.bank(), scene))
 
     def _begin(self, episode: Episode, radius: float | None) -> None:
         self._radius, self.view.overlay = radius, None
-        self.border_title = f"Map · radius {radius:g}" if radius else "Map · choosing a radius"
+        self.stage.border_title = (
+            f"Map · radius {radius:g}" if radius else "Map · choosing a radius"
+        )
 
         async def compute() -> None:
-            scene = puzzles_of(self.run).scene(episode.start.seed)
+            scene = puzzles_of(self.stage.run).scene(episode.start.seed)
             try:
-                self._radius = radius or await promising_radius(scene, self.physics)
-                await survey(scene, self.physics, self._radius, RESOLUTION, show=self._grown)
+                self._radius = radius or await promising_radius(scene, self.player.physics)
+                await survey(scene, self.player.physics, self._radius, RESOLUTION, show=self._grown)
             except EXPECTED as error:
-                self.notify(f"No map: {error}", severity="error")
-                self.toggle_map()
+                self.view.notify(f"No map: {error}", severity="error")
+                self.toggle()
 
-        # The view owns it, because showing another turn cancels the stage's own workers.
+        # The view owns it, because showing another turn cancels the player's own workers.
         self.view.run_worker(compute, exclusive=True)  # type: ignore[arg-type]
 
     def _grown(self, wins: WinMap) -> None:
@@ -95,5 +101,5 @@ class MappedStage(Stage):
         self._drawn_at, self.view.overlay = monotonic(), Overlay(wins, self._marks)
         done = f"{wins.won} of {wins.legal:,} win"
         standing = done if wins.progress == 1 else f"{int(100 * wins.progress)}% done"
-        self.border_title = f"Map · radius < {wins.radius:g} > · {standing}"
-        self.border_subtitle = legend(self._marks, self.glyphs)
+        self.stage.border_title = f"Map · radius < {wins.radius:g} > · {standing}"
+        self.stage.border_subtitle = legend(self._marks, self.player.glyphs)
