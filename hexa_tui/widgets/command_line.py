@@ -1,5 +1,6 @@
 """The one line in which a person calls a tool. A call that does not fit costs no turn."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,7 +41,9 @@ def tool_list(tools: Sequence[ToolSpec]) -> Content:
 
 
 def rules_and_tools(tasks: TaskSet) -> Content:
-    return Content.assemble(plain(tasks.rules), "\n\n", tool_list(tasks.specs))
+    # A docstring's long lines were broken to fit a source file, not this pane.
+    rules = re.sub(r"(?<=.{70})\n(?=[^\s*|-])(?!\d+\.)", " ", plain(tasks.rules))
+    return Content.assemble(rules, "\n\n", tool_list(tasks.specs))
 
 
 class _Completer(Suggester):
@@ -78,7 +81,7 @@ class CommandLine(Vertical):
     def on_input_changed(self) -> None:
         tools = self._tasks.specs
         tool, _ = tool_in(self.input.value, tools)
-        words = f"{usage(tool)}  {tool.description}" if tool else " · ".join(t.name for t in tools)
+        words = f"{usage(tool)}  {tool.description}" if tool else " · ".join(map(usage, tools))
         self._note.update(Content(one_line(words)))
 
     def on_input_submitted(self, message: Input.Submitted) -> None:

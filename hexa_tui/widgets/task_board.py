@@ -49,7 +49,8 @@ class TaskBoard(Vertical):
             text = Content.assemble(self._about, "\n\n", text)
         self._yours.show_text(text, to_the_end=number > 0)
         self._picture.show_picture(picture)
-        self._picture.display = bool(picture) and not theirs
+        is_reading = not self._rules.display and not number and bool(yours and yours.observation)
+        self._picture.display = bool(picture) and not (theirs or is_reading)
         self._theirs.display = bool(theirs)
         if theirs:
             self._theirs.show_text(observations(theirs, len(theirs.turns)), to_the_end=True)

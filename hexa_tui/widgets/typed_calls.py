@@ -60,8 +60,8 @@ def completed(line: str, tools: Sequence[ToolSpec], seen: Iterable[str]) -> str 
         schemas = tool.parameters["properties"]
         words += [choice for schema in schemas.values() for choice in _choices(tool, schema)]
         words += [*seen, *(f"{name}=" for name in schemas)]
-    longer = (word for word in words if start and word.startswith(start))
-    return next((line + word[len(start) :] for word in longer), None)
+    longer = (word for word in words if start and word.lower().startswith(start.lower()))
+    return next((line[: -len(start)] + word for word in longer), None)
 
 
 def _words_by_name(tool: ToolSpec, text: str, known: Data) -> dict[str, list[str]]:
@@ -114,7 +114,7 @@ def _value(tool: ToolSpec, schema: Data, words: list[str]) -> object:
         if isinstance(value := json.loads(text), list) or "array" not in kinds:
             return value
     if "array" in kinds:
-        item = next((form["items"] for form in _forms(tool, schema) if "items" in form), {})
+        item: Data = next((form["items"] for form in _forms(tool, schema) if "items" in form), {})
         return [_value(tool, item, [word.strip("[]")]) for word in words]
     for kind, read in (("integer", int), ("number", float)):
         if kind in kinds:

@@ -67,7 +67,7 @@ async def test_the_agent_brings_a_runs_bank_to_seeds_that_it_has_not_seen():
         await until(pilot, lambda: pilot.app.screen.match.episodes(1001)[1])
     [match] = past_matches()
     assert match.episodes(1001)[1].start.retrieved
-    assert configure_match({"level": "Down-to-earth"}).seeds == (1004, 1005, 1006)
+    assert configure_match({"level": "Down-to-earth"}).settings.seeds == (1004, 1005, 1006)
     with pytest.raises(InputError, match="shaped this bank"):
         await lab_on(level="down_to_earth", bank=str(run.path), seeds="6")
 

@@ -14,8 +14,11 @@ from hexa_tui.puzzles.player import Player
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.screens.run_view import RunView
+from tests.support.claude_answers import answer, call
 from tests.support.lab import sees, until
-from tests.support.runs import new_run
+from tests.support.runs import new_run, played
+
+LOCK = Path(__file__).parents[3] / "examples/tasks/lock.py"
 
 pytestmark = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["small", "large"])
 
@@ -32,7 +35,8 @@ async def still(pilot):
     pilot.app.clear_notifications()
     for field in pilot.app.screen.query("Input, TextArea"):
         field.cursor_blink = False
-    await pilot.pause()
+    await pilot.pause(0.2)  # The footer is rebuilt a moment after the focus has moved.
+    await until(pilot, lambda: pilot.app.screen.query("FooterKey"))
 
 
 @pytest.fixture
@@ -108,6 +112,17 @@ def test_a_match(shows, steps):
         Match.create(configure_match({"level": "catapult", "seeds": 45, "turns": 3}))
     )
     assert shows(Lab(lambda: PlayScreen(match)), "Legal", *steps)
+
+
+def test_a_run_of_a_task(shows, claude):
+    claude.script = lambda body: answer(call("guess", number=20 * len(body["messages"])))
+    run = played(Path("runs/demo"), level=str(LOCK), method="react", model="claude")
+    assert shows(Lab(lambda: RunScreen(run)), "FINISHED")
+
+
+def test_playing_a_task(shows):
+    match = asyncio.run(Match.create(configure_match({"level": str(LOCK), "seeds": 1})))
+    assert shows(Lab(lambda: PlayScreen(match)), "Open a lock", [*"50", "enter"], "Too high")
 
 
 def test_taking_a_turn(shows):

@@ -108,11 +108,9 @@ async def main():
         await pilot.press("escape", "i", "escape", "3", "a", "escape", "v")
         await sees(pilot, "runs the code in")
         await pilot.press("enter", "space")
-        await sees(pilot, "runs/walk/walk.py")
+        await sees(pilot, "runs/walk/level/walk.py")
         assert not Path("loaded").exists()
-        await pilot.press("enter")
-        await sees(pilot, "would pass the cap")
-        await pilot.press("space", "5", "enter")
+        await pilot.press("5", "enter")
         await sees(pilot, "FINISHED")
     assert Path("loaded").exists() and "pymunk" not in sys.modules
 

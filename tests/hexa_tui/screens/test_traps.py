@@ -48,7 +48,7 @@ async def test_markup_and_escape_bytes_stay_text_on_every_screen(claude, tmp_pat
 async def test_an_exception_in_a_worker_is_shown_and_the_run_goes_on(tmp_path, monkeypatch):
     run = await fresh(tmp_path / "run")
     with monkeypatch.context() as patch:
-        patch.setattr(play, "reward", lambda *_: 1 / 0)
+        patch.setattr(play, "EpisodeEnded", lambda **_: 1 / 0)
         async with watching(run) as pilot:
             await sees(pilot, "ZeroDivisionError")
             patch.undo()
@@ -71,7 +71,7 @@ def test_quitting_does_not_wait_for_the_network(claude, tmp_path):
     with Terminal(PROGRAM, "watch", run.path) as terminal:
         terminal.read_until(lambda: b"STOPPED" in terminal.output)
         terminal.type(b" ")
-        terminal.read_until(lambda: b"Cost cap" in terminal.output)
+        terminal.read_until(lambda: b"Cap, US$" in terminal.output)
         terminal.type(b"\r")
         terminal.read_until(lambda: claude.requests)
         terminal.type(b"q")

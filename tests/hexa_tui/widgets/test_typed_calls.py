@@ -59,7 +59,7 @@ def test_a_line_that_is_no_call_says_why(line, problem):
 
 @pytest.mark.parametrize(
     ("line", "whole"),
-    [("gu", "guess"), ("mix zo", "mix zorbium"), ("mix a ho", "mix a hot"), ("mix q", None)],
+    [("gu", "guess"), ("mix zo", "mix Zorbium"), ("mix a ho", "mix a hot"), ("mix q", None)],
 )
 def test_completion(line, whole):
-    assert completed(line, TOOLS, ["zorbium"]) == whole
+    assert completed(line, TOOLS, ["Zorbium"]) == whole
