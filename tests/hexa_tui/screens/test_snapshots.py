@@ -35,8 +35,7 @@ async def still(pilot):
     pilot.app.clear_notifications()
     for field in pilot.app.screen.query("Input, TextArea"):
         field.cursor_blink = False
-    await pilot.pause(0.2)  # The footer is rebuilt a moment after the focus has moved.
-    await until(pilot, lambda: pilot.app.screen.query("FooterKey"))
+    await pilot.pause()
 
 
 @pytest.fixture
