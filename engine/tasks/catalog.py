@@ -120,10 +120,11 @@ def tasks_of(run: Run, task: type[Task] | None = None) -> TaskSet:
     level: str | type[Task] = task or origin.source
     if origin.file and not task and not Path(place).is_file():
         level = f"{copy_in(run.path, origin)}:{class_name}"
-    elif not (task or origin.file) and _plain(origin.source.partition(":")[0]) not in families():
+    elif not (task or origin.file) and origin.source != run.settings.level:  # As a family's is.
         level = Code(place, class_name).load()
     tasks = _class_tasks(level, run.settings)
     tasks.name = run.settings.level
+    tasks.check(run.settings)
     return tasks
 
 
@@ -141,7 +142,9 @@ def _class_tasks(level: str | type[Task], settings: TaskChoice) -> ClassTasks:
         source, copy = code.source, f"{name}.py"
     else:
         head, _, argument = (part.strip() for part in level.partition(":"))
-        family = FAMILIES.get(head := _plain(head)) or families()[head]
+        family = FAMILIES.get(head := _plain(head)) or families().get(head)
+        if not family:
+            raise InputError(f"No installed package declares the task {head}. Install it again.")
         if family.missing:
             raise InputError(f"{head} needs {family.missing}.")
         if family.argument and not argument:

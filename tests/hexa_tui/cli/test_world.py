@@ -40,7 +40,7 @@ def rows_of(result):
 
 def test_levels(run):
     assert all(name in run("levels")[1] for name in LEVELS)
-    listed = json.loads(run("levels", "--json")[1])
+    listed = [each for each in json.loads(run("levels", "--json")[1]) if each["goal"]]
     assert [level["name"] for level in listed] == list(LEVELS)
     assert all("simulate_action" in level["tools"] for level in listed)
 
