@@ -97,6 +97,8 @@ class Request(Value):
     tools: tuple[ToolSpec, ...] = ()
     answer_schema: Data | None = None
     """If given, the reply's text is JSON of this shape. Never together with tools."""
+    seed: int | None = None
+    """For sampling, where a server takes one."""
 
 
 class Limits(Value):
@@ -147,3 +149,5 @@ class ModelOptions(Value):
     window: int | None = None
     reply_tokens: int | None = None
     think: bool | None = None
+    temperature: float | None = None
+    effort: str | None = None

@@ -100,6 +100,12 @@ class ModelSettings(Value, title="Models"):
     window: int | None = option(None, "Tokens in a model's context.", "what suits the model", ge=1)
     reply_tokens: int | None = option(None, "Tokens in one reply.", "what suits the model", ge=1)
     think: bool | None = option(None, "Let a model think, if it can.", "what suits the model")
+    temperature: float | None = option(
+        None, "For a model that takes one.", "the server's", ge=0, le=2
+    )
+    effort: str | None = option(
+        None, "How hard a model reasons: low, medium, high and so on.", "the model's"
+    )
 
 
 class RunLimits(Value, title="Limits"):
@@ -230,7 +236,7 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
 
     @property
     def model_options(self) -> ModelOptions:
-        return ModelOptions(window=self.window, reply_tokens=self.reply_tokens, think=self.think)
+        return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.model_fields})
 
 
 def usual(name: str) -> str:

@@ -39,7 +39,16 @@ OPTIONS["goal"] = Annotated[
     tuple[str, str] | None, Option(help=GOAL, metavar="A B", rich_help_panel="Physics puzzles only")
 ]
 
-OF_A_MODEL = ("model", "window", "reply_tokens", "think", "max_cost", "max_tokens")
+OF_A_MODEL = (
+    "model",
+    "window",
+    "reply_tokens",
+    "think",
+    "temperature",
+    "effort",
+    "max_cost",
+    "max_tokens",
+)
 _OF_LEARNING = (
     *("method", "warmup", "warmup_from", "test_seeds", "round_size", "bank", "evolver", "agent"),
     *("max_skills", "max_mistakes", "rehearse", "gate", "gate_size"),
