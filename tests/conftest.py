@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.claude_server import KEY, ClaudeServer
 from tests.support.ollama_server import OllamaServer, is_installed
+from tests.support.openai_server import OpenAIServer
 
 
 @pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook.
@@ -23,10 +24,11 @@ def dead_address():
         held.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{held.getsockname()[1]}"
         for name in list(os.environ):
-            if name.startswith(("ANTHROPIC_", "OLLAMA_")):
+            if name.startswith(("ANTHROPIC_", "OLLAMA_", "OPENAI_")):
                 patch.delenv(name)
         patch.setenv("ANTHROPIC_BASE_URL", address)
         patch.setenv("OLLAMA_HOST", address)
+        patch.setenv("OPENAI_BASE_URL", f"{address}/v1")
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, "127.0.0.1", prepend=",")
         yield address
@@ -37,6 +39,13 @@ def claude(monkeypatch):
     with ClaudeServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        yield server
+
+
+@pytest.fixture
+def openai(monkeypatch):
+    with OpenAIServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield server
 
 

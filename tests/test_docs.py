@@ -61,7 +61,8 @@ def small(monkeypatch, claude):
 
 
 def run_command(line):
-    line = re.sub(r"ollama:\S+", "claude", re.sub(r"--scheduler \S+", "", line))
+    line = re.sub(r"(ollama|openai):\S+", "claude", re.sub(r"--scheduler \S+", "", line))
+    line = re.sub(r"^OPENAI_BASE_URL=\S+ ", "", line)
     program, *words = shlex.split(line, comments=True) or ["make"]
     if program in OTHER_PROGRAMS:
         return

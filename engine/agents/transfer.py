@@ -13,6 +13,7 @@ from engine.core.chat import Limits, Reply, Request, UserMessage
 from engine.core.errors import InputError, LastingFault
 from engine.core.settings import BUILTIN, Settings
 from engine.core.task_set import Experiment
+from engine.models.catalog import CHOICES
 from engine.models.limits import estimate_tokens
 from skills.bank import MAX_ENTRIES, Ancestor, Bank
 from skills.edits import Edit, revise
@@ -27,7 +28,7 @@ def check_transfer(sources: Sequence[Bank], experiment: Experiment) -> None:
     if experiment.settings.evolver_model == BUILTIN:
         raise InputError(
             "Transfer needs a language model: the built-in agent's recipes name one level's "
-            "objects. Give --model claude or --model ollama:NAME."
+            f"objects. Give --model {CHOICES}."
         )
     if any(tasks.name == bank.level or tasks.seeds_seen(bank) for bank in sources):
         raise InputError(

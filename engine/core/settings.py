@@ -90,9 +90,7 @@ class BankSettings(Policy, title="Bank"):
 
 
 class ModelSettings(Value, title="Models"):
-    model: str = option(
-        BUILTIN, "The Actor: builtin, claude, claude-ID or ollama:NAME.", title="Actor"
-    )
+    model: str = option(BUILTIN, "The Actor: builtin or a language model.", title="Actor")
     evolver: str = option("", "The Evolver: the same choices.", "the Actor's model")
     agent: str = option(
         "", "A name for the outside agent. Only named runs are repeats.", max_length=80
@@ -193,7 +191,7 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
         if self.rules.needs_words and self.model == BUILTIN:
             raise ValueError(
                 f"{self.method} means nothing for the built-in agent, as {self.rules.needs_words}; "
-                "give --model claude or --model ollama:NAME"
+                "give --model a language model"
             )
         if self.rules.play == "two_trials" and self.turns < 2:
             raise ValueError(f"{self.method} has two trials, so it needs --turns 2 or more")

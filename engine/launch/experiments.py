@@ -10,7 +10,7 @@ from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Schedule, Settings, 
 from engine.core.task import Task, defines
 from engine.core.task_set import Experiment, TaskSet
 from engine.core.values import Data
-from engine.models.catalog import resolve
+from engine.models.catalog import CHOICES, resolve
 from engine.physics.settings import canonical
 from engine.store.run import Run, open_bank
 from engine.tasks.catalog import find_tasks, tasks_of
@@ -99,7 +99,7 @@ def check_playable(experiment: Experiment, outside: bool) -> None:
             if model == BUILTIN:
                 raise InputError(
                     f"The built-in agent knows only physics puzzles, and {tasks.name} is none. "
-                    f"Give --{role} a language model, such as claude or ollama:NAME."
+                    f"Give --{role} a language model: {CHOICES}."
                 )
 
 

@@ -3,13 +3,15 @@
 import asyncio
 import random
 from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
 from itertools import count
-from typing import Literal
+from typing import Literal, Self
 
 from engine.core.chat import FREE, ChatModel, Limits, PassingFault, Reply, Request, Usage, storable
-from engine.core.errors import LastingFault
+from engine.core.errors import InputError, LastingFault
 from engine.core.events import CallEstimated, CallFailed, Recorder
-from engine.core.settings import Settings
+from engine.core.settings import BUILTIN, Settings
 from engine.models.budget import Budget
 from engine.models.catalog import check_price, connect
 from engine.models.limits import estimate_tokens, likely_tokens
@@ -55,6 +57,20 @@ def unheard(episode: str | None, kind: str, text: str) -> None:
     pass
 
 
+def sampling_seed(rng: int, episode: str | None, request: Request) -> int:
+    """The same for a turn whenever and wherever it is played, and on both sides of the gate."""
+    scene, _, side = (episode or "").partition("/")
+    # The first message tells a second trial from the first, and one Evolver's pass from another.
+    # It also holds the bank, in which the gate's sides differ.
+    turn = f"{len(request.messages)}/{'' if side else request.messages[0].text}"
+    return random.Random(f"{rng}/{scene}/{turn}".encode(errors="replace")).getrandbits(31)
+
+
+@dataclass
+class _Quiet:
+    until: float = 0.0
+
+
 class Caller:
     def __init__(self, settings: Settings, budget: Budget, stream: Stream = unheard) -> None:
         self.budget, self._stream = budget, stream
@@ -62,10 +78,23 @@ class Caller:
         self._models = {
             name: connect(name, settings.model_options) for name in settings.language_models
         }
-        self._quiet_until = 0.0
+        self._settings, self._quiet = settings, _Quiet()
+
+    def for_run(self, settings: Settings) -> Self:
+        """The same connections, budget and waits, for a run that has its own --rng."""
+        other = copy(self)
+        other._settings = settings
+        return other
 
     async def check(self) -> None:
         """Make sure, at no cost, that every model can be used."""
+        settings = self._settings
+        for name in ("temperature", "effort"):
+            if (
+                getattr(settings, name) is not None
+                and settings.model == BUILTIN == settings.evolver_model
+            ):
+                raise InputError(f"The built-in agent takes no --{name}. Leave it out.")
         for name, model in self._models.items():
             check_price(name, self.budget.max_tokens)
             for wait in (*WAITS[:5], None):
@@ -85,9 +114,12 @@ class Caller:
         self, name: str, episode: str | None, record: Recorder, request: Request
     ) -> Reply:
         model, loop = self._models[name], asyncio.get_running_loop()
+        if request.seed is None:
+            seed = sampling_seed(self._settings.rng, episode, request)
+            request = request.model_copy(update={"seed": seed})
         waits = iter(WAITS)
         while True:
-            await asyncio.sleep(self._quiet_until - loop.time())
+            await asyncio.sleep(self._quiet.until - loop.time())
             async with self.budget.holding(model.ceiling(request)):
                 try:
                     return await self._attempt(model, episode, record, request)
@@ -100,7 +132,7 @@ class Caller:
             if backoff is None or wait > LONGEST_WAIT:
                 raise _lasting(fault)
             # A wait that the server names is for every episode, not only this one.
-            self._quiet_until = max(self._quiet_until, loop.time() + (fault.wait or 0))
+            self._quiet.until = max(self._quiet.until, loop.time() + (fault.wait or 0))
             await asyncio.sleep(wait)
 
     async def close(self) -> None:

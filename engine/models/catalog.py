@@ -1,46 +1,53 @@
-"""The models that can be named, and the way to each. No SDK is imported until one is used."""
+"""The models that can be named, and the way to each, all from the table of providers."""
 
 import asyncio
-import os
 import re
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from engine.core.chat import ChatModel, Limits, Listener, ModelOptions, Reply, Request, Usage
 from engine.core.errors import InputError, LastingFault
-from engine.core.settings import BUILTIN
+from engine.core.settings import BUILTIN, Settings
+from engine.models.providers import PROVIDERS, Provider
 
-NEWEST_SONNET = "claude-sonnet-5-6"
-OLLAMA = "ollama:"
+_FORMS = [form for provider in PROVIDERS for form in provider.forms]
+CHOICES = f"{', '.join(_FORMS[:-1])} or {_FORMS[-1]}"
+"""The ways to name a language model, for messages and help."""
+OFFERS = {name: label for provider in PROVIDERS for name, label in provider.offers.items()}
 
 
 def resolve(name: str) -> str:
     """The name as a run stores it."""
-    typed = name.strip()
-    lowered = typed.lower()
-    if lowered == "claude":
-        return NEWEST_SONNET
-    if re.fullmatch(rf"{BUILTIN}|claude-[a-z0-9][a-z0-9_.:@-]{{0,200}}", lowered):
-        return lowered
-    if re.fullmatch(rf"{OLLAMA}[a-z0-9_][a-z0-9_.:/-]{{0,200}}", lowered):
-        return OLLAMA + typed[len(OLLAMA) :]
-    raise InputError(
-        f"There is no model {name[:80]!r}. Choose {BUILTIN}, claude, claude-<id> "
-        f"(such as {NEWEST_SONNET}) or ollama:<name> (a name from `ollama list`)."
-    )
+    return BUILTIN if name.strip().lower() == BUILTIN else _find(name)[1]
+
+
+def _find(name: str) -> tuple[Provider, str]:
+    for provider in PROVIDERS:
+        if stored := provider.stored_name(name.strip()):
+            return provider, stored
+    shown = re.sub(r"(?s)(@|://).*", r"\1…", name)[:80]  # An address may hold a secret.
+    raise InputError(f"There is no model {shown!r}. Choose {BUILTIN}, {CHOICES}.")
+
+
+def setting_help(name: str) -> str:
+    """The settings cannot list the models themselves, as they lie below this table."""
+    words = Settings.model_fields[name].description or ""
+    return f"{words} The language models are {CHOICES}." if name == "model" else words
 
 
 def is_paid(name: str) -> bool:
-    return resolve(name).startswith("claude-")
+    if resolve(name) == BUILTIN:
+        return False
+    provider, model = _find(name)
+    return provider.is_paid(model)
 
 
 def has_price(name: str) -> bool:
     """Whether its cost can be counted in dollars. That of a free model can: it is 0."""
     if not is_paid(name):
         return True
-    from engine.models.prices import dearest
-
-    return dearest(resolve(name), input_tokens=1, output_tokens=1).cost_usd is not None
+    provider, model = _find(name)
+    return provider.has_price(model)
 
 
 def check_price(name: str, max_tokens: int | None) -> None:
@@ -50,56 +57,36 @@ def check_price(name: str, max_tokens: int | None) -> None:
         )
 
 
+def key_variables(names: Iterable[str]) -> dict[str, str]:
+    """Those whose keys go to these models, each with its provider's title."""
+    found = {}
+    for name in names:
+        with suppress(InputError):  # Going on with the run says what is wrong with the name.
+            provider, model = _find(name)
+            if variable := provider.key_variable(model):
+                found[variable] = provider.title
+    return found
+
+
 def connect(name: str, options: ModelOptions) -> ChatModel:
     """Returns at once: nothing is imported or sent before the first `check` or `reply`."""
-    model = resolve(name)
-    if model == BUILTIN:
-        raise InputError(f"{BUILTIN} is no language model. Choose claude or ollama:<name>.")
+    if resolve(name) == BUILTIN:
+        raise InputError(f"{BUILTIN} is no language model. Choose {CHOICES}.")
     for flag, tokens in (("--window", options.window), ("--reply-tokens", options.reply_tokens)):
         if tokens is not None and tokens < 1:
             raise InputError(f"{flag} is a number of tokens, so it must be at least 1.")
-    load = _load_claude if is_paid(model) else _load_ollama
-    return _Deferred(lambda: load(model, options))
+    provider, model = _find(name)
+    return _Deferred(lambda: provider.load(model, options))
 
 
-async def installed_ollama_models() -> list[str]:
-    """Their names as Ollama gives them, without the `ollama:` in front."""
-    await asyncio.to_thread(_import_ollama)
-    from engine.models.ollama import installed_models
-
-    return await installed_models()
-
-
-def _load_claude(model: str, options: ModelOptions) -> ChatModel:
-    key = os.environ.get("ANTHROPIC_API_KEY", "").strip()
-    if not key:
-        raise LastingFault(
-            "Claude needs a key, and ANTHROPIC_API_KEY is not set. "
-            "Set it to a key from the Claude Console, or use --model builtin."
-        )
-    if not re.fullmatch(r"[!-~]+", key):
-        raise LastingFault(
-            "ANTHROPIC_API_KEY holds a space or another character that no key has. Copy it again."
-        )
-    from engine.models.claude import Claude
-
-    return Claude(model, options, key)
-
-
-def _load_ollama(model: str, options: ModelOptions) -> ChatModel:
-    _import_ollama()
-    from engine.models.ollama import Ollama
-
-    return Ollama(model.removeprefix(OLLAMA), options)
-
-
-def _import_ollama() -> None:
-    from httpx import InvalidURL
-
-    try:
-        import_module("engine.models.ollama")
-    except (ValueError, InvalidURL):  # The package reads the variable as it is imported.
-        raise LastingFault("OLLAMA_HOST is no address. Set it as HOST:PORT.") from None
+async def served_models() -> dict[str, str]:
+    """Those on every server that answers, with their labels."""
+    labels = {}
+    for provider in PROVIDERS:
+        with suppress(LastingFault, InputError):  # Few people run them all.
+            for name in await provider.listing() if provider.listing else ():
+                labels[name] = f"{name} (paid)" if provider.is_paid(name) else name
+    return labels
 
 
 class _Deferred:

@@ -1,6 +1,7 @@
-"""Claude's tokens in dollars, from the price list that comes with genai-prices."""
+"""Tokens in dollars, from the price list that comes with genai-prices."""
 
 import genai_prices
+from genai_prices.types import PriceCalculation
 
 from engine.core.chat import Usage
 from engine.core.values import Data
@@ -33,3 +34,22 @@ def dearest(model: str, *, input_tokens: int, output_tokens: int) -> Usage:
         "output_tokens": output_tokens,
     }
     return billed(model, reported)
+
+
+def listed_cost(model: str, url: str, prompt: int, output: int, cached: int = 0) -> float | None:
+    """At the API with that address. None if the list does not know both."""
+    price = _listed(model, url, prompt, output, cached)
+    return float(price.total_price) if price else None
+
+
+def listed_window(model: str, url: str) -> int | None:
+    price = _listed(model, url, 1, 1, 0)
+    return price.model.context_window if price else None
+
+
+def _listed(model: str, url: str, prompt: int, output: int, cached: int) -> PriceCalculation | None:
+    tokens = genai_prices.Usage(input_tokens=prompt, output_tokens=output, cache_read_tokens=cached)
+    try:
+        return genai_prices.calc_price(tokens, model, provider_api_url=url)
+    except LookupError:
+        return None

@@ -11,6 +11,7 @@ from engine.core.events import Worth
 from engine.core.settings import BUILTIN, Settings
 from engine.core.task_set import Experiment
 from engine.launch.experiments import prepared
+from engine.models.catalog import CHOICES
 from engine.store.run import Run
 from engine.sweeps.plan import Plan, Planned
 from skills.bank import Bank
@@ -55,7 +56,7 @@ def plan_ablation(experiment: Experiment, folder: Path) -> Ablation:
     if settings.model == BUILTIN and not any(each.recipe for each in bank.skills):
         raise InputError(
             "The built-in agent reads only recipes, and this bank has none, so no entry could "
-            "make a difference. Give --model claude or --model ollama:NAME."
+            f"make a difference. Give --model {CHOICES}."
         )
     banks, contrasts, left_out = {_WHOLE: bank}, {}, {}
     for number, entry in enumerate(bank.entries.values(), start=1):

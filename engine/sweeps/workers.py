@@ -81,7 +81,8 @@ async def local_workers(
     async def do(job: SweepJob, record: Recorder) -> Bank | None:
         if calls_a_model(job):
             async with calling:
-                return await job.do(callers[_connection(job.settings)], record, unsteered)
+                caller = callers[_connection(job.settings)].for_run(job.settings)
+                return await job.do(caller, record, unsteered)
         try:
             done = await asyncio.get_running_loop().run_in_executor(pool, do_remotely, job)
         except BrokenProcessPool:

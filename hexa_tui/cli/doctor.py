@@ -12,11 +12,14 @@ from rich.text import Text
 from typer import Exit, Option
 
 from engine.core.settings import BUILTIN, Settings
+from engine.models.catalog import has_price, resolve
+from engine.models.providers import PROVIDERS, Provider
 from hexa_tui.cli.options import AsJson
 from hexa_tui.cli.output import out, print_json
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.text import plain
 
+_MOST_NAMES = 30
 _LOOKS = {"ok": "green", "note": "yellow", "problem": "bold red"}
 
 
@@ -33,10 +36,7 @@ def doctor(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the terminal, Ollama and the Claude key, and say how to fix each."""
-
-    from engine.models.catalog import resolve
-
+    """Check the terminal, the model servers and the keys, and say how to fix each."""
     findings = [_terminal(), _folder(), *asyncio.run(_models([*map(resolve, model or ())]))]
     if as_json:
         print_json({"checks": [finding._asdict() for finding in findings]})
@@ -78,18 +78,23 @@ def _folder() -> Finding:
 
 
 async def _models(named: list[str]) -> list[Finding]:
-    from engine.models.catalog import NEWEST_SONNET, OLLAMA, installed_ollama_models
+    found = [await _provider(provider) for provider in PROVIDERS]
+    return [*found, *[await _model(name) for name in named if name != BUILTIN]]
 
-    try:
-        installed = ", ".join(OLLAMA + name for name in await installed_ollama_models())
-        none = "It runs, but has no model. Get one with `ollama pull NAME`."
-        ollama = Finding("Ollama", "ok" if installed else "note", installed or none)
-    except EXPECTED as error:
-        ollama = Finding("Ollama", "note", str(error))
-    claude = (await _model(NEWEST_SONNET))._replace(check="Claude")
-    if not os.environ.get("ANTHROPIC_API_KEY"):
-        claude = claude._replace(status="note")
-    return [ollama, claude, *[await _model(name) for name in named if name != BUILTIN]]
+
+async def _provider(provider: Provider) -> Finding:
+    if provider.listing is None and provider.offers:
+        found = await _model(resolve(next(iter(provider.offers))))
+    else:
+        try:
+            names = await provider.listing() if provider.listing else []
+            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+            listed = ", ".join(names[:_MOST_NAMES]) + more
+            found = Finding("", "ok" if names else "note", listed or provider.if_empty)
+        except EXPECTED as error:
+            found = Finding("", "problem", str(error))
+    optional = found.status == "problem" and not provider.is_set_up()
+    return Finding(provider.title, "note" if optional else found.status, found.detail)
 
 
 async def _model(name: str) -> Finding:
@@ -97,8 +102,9 @@ async def _model(name: str) -> Finding:
     from engine.launch.start import connected
 
     try:
-        async with connected(Settings(level="", model=name)) as caller:
+        async with connected(Settings(level="", model=name, max_tokens=0)) as caller:
             window = caller.limits[name].window
-            return Finding(name, "ok", f"{name} answers, with a window of {window:,} tokens.")
+            cap = "" if has_price(name) else " Its price is unknown, so a run needs --max-tokens."
+            return Finding(name, "ok", f"{name} answers, with a window of {window:,} tokens.{cap}")
     except EXPECTED as error:
         return Finding(name, "problem", str(error))

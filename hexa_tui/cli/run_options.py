@@ -9,6 +9,7 @@ from typer import Option
 
 from engine.core.errors import InputError
 from engine.core.settings import OWNERS, Settings, usual
+from engine.models.catalog import setting_help
 from hexa_tui.cli.options import GOAL
 
 Command = Callable[..., None]
@@ -21,7 +22,7 @@ def _option(name: str, panel: str) -> Any:
     is_number = not isinstance(field.default, tuple)
     kind: Any = next((it for it in (bool, int, float) if it in kinds and is_number), str)
     option = Option(
-        help=field.description,
+        help=setting_help(name),
         show_default=usual(name) or False,
         rich_help_panel=panel,
         metavar=field.examples[0] if field.examples else None,

@@ -11,7 +11,7 @@ from textual.widgets import Button, Input, Static
 
 from engine.core.values import Data
 from engine.launch.live import LiveRun, code_notice
-from engine.models.catalog import is_paid
+from engine.models.catalog import key_variables
 from hexa_tui.render.results import spending
 from hexa_tui.render.text import plain
 from hexa_tui.widgets.dialogs import Dialog
@@ -31,7 +31,11 @@ class GoOn(Dialog[None]):
         """`go_on` gets the changed settings, and whether open episodes start over."""
         super().__init__("Go on with the run")
         self._live, self._go_on = live, go_on
-        self._key = Input(placeholder="as it is", password=True, compact=True, id="key")
+        self._titles = key_variables(live.run.settings.language_models)
+        self._keys = {
+            variable: Input(placeholder="as it is", password=True, compact=True, classes="key")
+            for variable in self._titles
+        }
         self._why = live.failure or live.run.state.paused or ""
         self.set_class("\n" in self._why, "-large")
         names = (*_LIMITS, *([] if live.run.is_puzzle else ["time_limit"]))
@@ -50,9 +54,8 @@ class GoOn(Dialog[None]):
         with Grid(classes="form"):
             for name, field in self._limits.items():
                 yield from (label_for(name), field)
-            if any(map(is_paid, settings.language_models)):
-                yield Static("New Claude key")
-                yield self._key
+            for variable, field in self._keys.items():
+                yield from (Static(f"New {self._titles[variable]} key"), field)
         with Horizontal(classes="buttons"):
             yield Button("Go on", "primary", compact=True)
             if "--restart" in self._why:
@@ -71,6 +74,7 @@ class GoOn(Dialog[None]):
     def _apply(self, restart: bool = False) -> None:
         old = self._live.run.settings
         new = old.changed({n: field.value.strip() or None for n, field in self._limits.items()})
-        if key := self._key.value.strip():
-            os.environ["ANTHROPIC_API_KEY"] = key  # For this process only: it is never stored.
+        for variable, field in self._keys.items():
+            if key := field.value.strip():
+                os.environ[variable] = key  # For this process only: it is never stored.
         self._go_on({name: value for name, value in new if value != getattr(old, name)}, restart)

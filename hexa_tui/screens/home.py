@@ -1,7 +1,6 @@
 """The first screen: begin an experiment, reopen one, or play. It draws before the engine loads."""
 
 import asyncio
-from contextlib import suppress
 from importlib import import_module
 
 from textual import work
@@ -11,7 +10,6 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Footer, Static, TabbedContent, TabPane
 
-from engine.core.errors import LastingFault
 from hexa_tui.screens.setup_form import SetupForm
 
 _TASK = ("level", "variant", "set")
@@ -82,9 +80,9 @@ class HomeScreen(Screen[None]):
 
     @work(group="stocking")
     async def _stock(self) -> None:
-        """Fill in what has to be looked up: families, past runs, their banks, Ollama's models."""
+        """Fill in what has to be looked up: families, past runs, their banks, servers' models."""
         await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
-        from engine.models.catalog import OLLAMA, installed_ollama_models
+        from engine.models.catalog import served_models
         from engine.tasks.catalog import families
         from hexa_tui.screens.shelves import RunShelf, Scoreboard
 
@@ -104,7 +102,6 @@ class HomeScreen(Screen[None]):
         await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
         for form in self.query(SetupForm):
             form.offer(["bank"], shelf.banks)
-        with suppress(LastingFault):  # Not everyone runs Ollama.
-            models = {OLLAMA + name: OLLAMA + name for name in await installed_ollama_models()}
+        if models := await served_models():
             for form in self.query(SetupForm):
                 form.offer(["model", "evolver"], models)

@@ -17,6 +17,7 @@ from engine.core.errors import InputError
 from engine.core.methods import METHODS
 from engine.core.settings import BUILTIN, usual
 from engine.core.values import Data
+from engine.models.catalog import OFFERS
 from hexa_tui.expected import EXPECTED
 from hexa_tui.puzzles.picture import Picture
 from hexa_tui.puzzles.scene_view import SceneView
@@ -34,8 +35,7 @@ if TYPE_CHECKING:
 _OTHER = "…"
 _MODELS = {
     "builtin": "built-in agent (free)",
-    "claude": "claude, newest Sonnet (paid)",
-    "claude-sonnet-4-6": "claude-sonnet-4-6 (paid)",
+    **OFFERS,
     _OTHER: "another…",
 }
 _CHOICES = {

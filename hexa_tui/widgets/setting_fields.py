@@ -3,6 +3,7 @@
 from textual.widgets import Input, Static
 
 from engine.core.settings import Settings, usual
+from engine.models.catalog import setting_help
 
 
 def label_of(name: str) -> str:
@@ -11,8 +12,7 @@ def label_of(name: str) -> str:
 
 
 def help_of(name: str) -> str:
-    field = Settings.model_fields.get(name)
-    return (field and field.description) or ""
+    return setting_help(name) if name in Settings.model_fields else ""
 
 
 def typed_default(name: str) -> str:

@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexa-lab-tests"
-_PROGRAM = _CACHE / "ollama" / "bin" / "ollama"
-_WEIGHTS = _CACHE / "smollm2"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexa-lab-tests"
+_PROGRAM = CACHE / "ollama" / "bin" / "ollama"
+_WEIGHTS = CACHE / "smollm2"
 
 # One thread: several spin while they wait for each other, and crawl beside other tests.
 _PLAIN = f"FROM {_WEIGHTS}\nPARAMETER temperature 0\nPARAMETER num_thread 1"
@@ -76,6 +76,11 @@ class OllamaServer:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self._home / "models")
+
+    @property
+    def weights(self):
+        """The GGUF file that Ollama made of the model."""
+        return max((self._home / "models" / "blobs").iterdir(), key=lambda f: f.stat().st_size)
 
     def start(self):
         if self._process is not None:

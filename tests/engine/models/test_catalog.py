@@ -7,15 +7,15 @@ import pytest
 
 from engine.core.chat import ModelOptions
 from engine.core.errors import InputError, LastingFault
-from engine.models import catalog
 from engine.models.catalog import connect, has_price, is_paid, resolve
+from engine.models.providers import NEWEST_SONNET, OLLAMA
 
 
 @pytest.mark.parametrize(
     ("typed", "stored", "paid", "priced"),
     [
         ("builtin", "builtin", False, True),
-        (" Claude ", catalog.NEWEST_SONNET, True, True),
+        (" Claude ", NEWEST_SONNET, True, True),
         ("claude-sonnet-4-6", "claude-sonnet-4-6", True, True),
         ("claude-unpriced", "claude-unpriced", True, False),
         ("Ollama:hf.co/Some/Model:Q4_K_M", "ollama:hf.co/Some/Model:Q4_K_M", False, True),
@@ -28,7 +28,7 @@ def test_names(typed, stored, paid, priced):
 
 @pytest.mark.parametrize("name", ["", "gpt", "ollama", "ollama:", "claude-", "claude-a/b", "\x1b"])
 def test_an_unknown_name_gets_the_choices(name):
-    with pytest.raises(InputError, match=r"builtin, claude, claude-<id>.*ollama:<name>") as caught:
+    with pytest.raises(InputError, match=r"builtin, claude, claude-ID.*ollama:NAME") as caught:
         resolve(name)
     assert str(caught.value).isprintable()
 
@@ -40,7 +40,7 @@ def test_a_window_must_be_positive():
 
 def test_listing_models_says_how_to_start_ollama():
     with pytest.raises(LastingFault, match="ollama serve"):
-        asyncio.run(catalog.installed_ollama_models())
+        asyncio.run(OLLAMA.listing())
 
 
 def checked_in_a_new_process(name, **variables):

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from engine.core.chat import Limits, ModelOptions, PassingFault, UserMessage
 from engine.core.errors import LastingFault
-from engine.models.catalog import installed_ollama_models
 from engine.models.claude import Claude
+from engine.models.providers import OLLAMA
 from tests.support.chats import HELLO, PUZZLE, ask, check, continued, unheard, using
 
 
@@ -20,7 +20,7 @@ STORY = saying("Write a long story about a dragon.")
 
 def test_models_are_listed_and_their_limits_read(ollama):
     names = [f"{ollama.with_tools}:latest", f"{ollama.plain}:latest"]
-    assert asyncio.run(installed_ollama_models()) == names
+    assert asyncio.run(OLLAMA.listing()) == [f"ollama:{name}" for name in names]
     assert check(f"ollama:{ollama.plain}") == Limits(window=ollama.window, reply=2048)
 
 

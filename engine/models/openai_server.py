@@ -1,0 +1,222 @@
+"""The connection to an OpenAI-compatible server, and what each of its failures means."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import contextmanager
+
+import httpx2
+import openai
+
+from engine.core.chat import PassingFault, Stop
+from engine.core.errors import LastingFault
+from engine.core.values import Data, quoted
+from engine.models.openai_address import KEY_VARIABLE, URL_VARIABLE, Address
+
+_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
+_SHORTEST_SECRET = 12
+"""A shorter key, such as vLLM's usual EMPTY, may well be a word in a reply."""
+_STOP_OF_ERROR: dict[str, Stop] = {
+    r"exceed_context_size|context_length_exceeded|maximum context length|prompt is too long"
+    r"|exceeds? (the )?[\w' ]{0,20}context|context (size|length|window) (has been )?exceeded"
+    r"|context overflow|greater than the context length|maximum model length": "context_full",
+    r"tool_use_failed|(failed to|error) pars\w+ (input|tool.?call)": "unparsed",
+    r"content_filter|content_policy|flagged": "refusal",
+}
+_STATUS_OF_WORDS = {
+    r"invalid_api_key|authentication_error": 401,
+    r"model_not_found": 404,
+    r"invalid_request|BadRequest": 400,
+}
+
+
+class Rejected(Exception):
+    """An error that the server sent, under any status."""
+
+    def __init__(self, body: object, status: int = 200, retry_after: str = "") -> None:
+        error = (body.get("error") or body) if isinstance(body, dict) else body
+        fields = error if isinstance(error, dict) else {}
+        said = fields.get("message") or fields.get("detail") or error or f"status {status}"
+        # OpenRouter keeps the words of the provider behind it apart.
+        behind = metadata.get("raw") if isinstance(metadata := fields.get("metadata"), dict) else ""
+        self.said = f"{said}: {behind}" if behind else str(said)
+        self._words = f"{self.said[:2000]} {fields.get('type')} {fields.get('code')}"
+        if status == 200:
+            code = str(fields.get("code"))
+            implied = (number for words, number in _STATUS_OF_WORDS.items() if self.says(words))
+            status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else next(implied, 500)
+        self.status = status
+        is_seconds = re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after)
+        self.wait = float(retry_after) if is_seconds else None
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self._words, re.IGNORECASE))
+
+    @property
+    def stop(self) -> Stop | None:
+        """Where the fault lies with the conversation and not with the server."""
+        if self.status in (401, 402, 429):
+            return None
+        return next((stop for words, stop in _STOP_OF_ERROR.items() if self.says(words)), None)
+
+
+class Server:
+    def __init__(self, address: Address, key: str, patience: float) -> None:
+        """`patience` is the longest silence to put up with, in seconds."""
+        self.address, self._key, self._patience = address, key, patience
+        try:
+            http = openai.DefaultAsyncHttpxClient(
+                trust_env=not address.is_local,  # A proxy's loopback is not ours.
+                follow_redirects=False,
+                event_hooks={"request": [self._withhold]},
+            )
+            self._client = openai.AsyncOpenAI(
+                api_key=key or "none",
+                base_url=address.url,
+                max_retries=0,
+                timeout=httpx2.Timeout(patience, connect=min(patience, 10)),
+                http_client=http,
+            )
+        except Exception as error:
+            raise LastingFault(
+                f"The client for {address.url} cannot start ({type(error).__name__}). "
+                "Check the address and any proxy variable."
+            ) from None
+        self._completions = self._client.chat.completions.with_streaming_response
+
+    async def _withhold(self, request: httpx2.Request) -> None:
+        """The SDK adds headers from the environment, and any of them may be a secret."""
+        if not self._key:
+            request.headers.pop("authorization", None)
+        if not self.address.takes_key:
+            for name in {*request.headers} - {*_PLAIN_HEADERS, "user-agent"}:
+                if not name.startswith("x-stainless-"):  # The SDK reads its own back.
+                    del request.headers[name]
+
+    async def fetch(self, url: str, body: Data | None = None) -> object:
+        """The JSON there, or None if the server has no such endpoint. A body makes it a POST."""
+        options: openai.RequestOptions = {"timeout": min(self._patience, 30)}
+        try:
+            with self._faults():
+                if body is None:
+                    got = await self._client.get(url, cast_to=httpx2.Response, options=options)
+                else:
+                    got = await self._client.post(
+                        url, cast_to=httpx2.Response, body=body, options=options
+                    )
+        except Rejected as error:
+            if error.status in (404, 405, 501):
+                return None
+            raise
+        return self._parsed(got.content)
+
+    async def chunks(self, body: Data) -> AsyncGenerator[object]:
+        """Each event's JSON, or its text if it is none.
+
+        The SDK's own reader passes over a body that is no stream, as errors under 200 are.
+        """
+        unstreamed: list[bytes] = []
+        with self._faults():
+            asking = self._completions.create(model="", messages=[], stream=True, extra_body=body)
+            async with asking as response:
+                async for line in _lines(response.iter_bytes()):
+                    field, _, value = line.partition(b":")
+                    if field == b"data" and value.strip():
+                        yield self._parsed(value)
+                    elif field == b"error":
+                        yield {"error": self._parsed(value)}
+                    elif field.strip() not in (b"", b"data", b"event", b"id", b"retry"):
+                        unstreamed.append(line)
+        if unstreamed:
+            whole = self._parsed(b"\n".join(unstreamed))
+            if isinstance(whole, str) and whole.startswith("<"):
+                raise self.not_an_api()
+            yield whole
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def not_an_api(self) -> LastingFault:
+        return LastingFault(
+            f"What answers at {self.address.url} is no OpenAI-compatible API. "
+            "Check the address, which usually ends in /v1."
+        )
+
+    def said_in(self, error: Rejected) -> str:
+        return quoted(error.said.replace(self._key, "[key]") if self._key else error.said)
+
+    def fault_of(self, error: Rejected, model: str) -> PassingFault | LastingFault:
+        server, said, status = (
+            f"The server at {self.address.url}",
+            self.said_in(error),
+            error.status,
+        )
+        if status == 402 or error.says("insufficient_quota"):
+            return LastingFault(
+                f"The account at {self.address.url} cannot pay ({said}). Add credit."
+            )
+        if error.says("out.of.memory|requires more .*memory"):
+            return LastingFault(
+                f"{server} ran out of memory ({said}). Serve a smaller window or a smaller model."
+            )
+        if status in (408, 409, 429) or (status >= 500 and status != 501):
+            return PassingFault(f"{server} is busy or failed ({said}).", wait=error.wait)
+        if status in (401, 403) and not self.address.takes_key:
+            return LastingFault(
+                f"{server} wants a key ({said}), and {KEY_VARIABLE} goes only to {URL_VARIABLE}. "
+                "If you trust the server, set that to its address."
+            )
+        if status in (401, 403):
+            problem = "refused the key" if self._key else "wants a key"
+            return LastingFault(f"{server} {problem} ({said}). Set {KEY_VARIABLE} to one it takes.")
+        if status < 400:
+            return LastingFault(f"{server} redirects elsewhere. Give the address that it leads to.")
+        if status in (404, 405, 501):
+            return LastingFault(
+                f"{server} does not serve {model} ({said}). "
+                "Check the name, and the address, which usually ends in /v1."
+            )
+        fix = "Check --reply-tokens, or try another model"
+        if error.says("temperature"):
+            fix = "Change --temperature, or leave it out"
+        elif error.says("reasoning|think|effort|chat_template_kwargs"):
+            fix = "Change --effort and --think, or leave them out"
+        return LastingFault(f"{server} rejected the request ({said}). {fix}.")
+
+    def _parsed(self, content: bytes) -> object:
+        text = content.decode(errors="replace").strip()
+        if len(self._key) >= _SHORTEST_SECRET:
+            text = text.replace(self._key, "[key]")
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return text
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        url = self.address.url
+        try:
+            yield
+        except openai.APIStatusError as error:
+            wait = error.response.headers.get("retry-after", "")
+            raise Rejected(error.body, error.status_code, wait) from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            cause = error.__cause__ if isinstance(error, openai.APIError) else error
+            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                if self.address.is_local:
+                    raise LastingFault(
+                        f"No server answers at {url}. Start it, or correct the address."
+                    ) from None
+                raise PassingFault(f"The server at {url} cannot be reached.") from None
+            what = "timed out" if isinstance(cause, httpx2.TimeoutException) else "broke off"
+            raise PassingFault(f"The connection to {url} {what}.", reached=True) from None
+
+
+async def _lines(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """As bytes, since text would also be split at U+2028, which JSON may hold as it is."""
+    rest = b""
+    async for piece in pieces:
+        *whole, rest = (rest + piece).split(b"\n")
+        for line in whole:
+            yield line
+    yield rest
