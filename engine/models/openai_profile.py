@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasPath, Field, OnErrorOmit, ValidationError, WrapValidator
@@ -196,9 +195,13 @@ def _warn_of_ollama(model: str) -> None:
 
 
 async def _props(server: Server, path: str, body: Data | None = None) -> _Props:
-    with suppress(Rejected, ValidationError):  # Most servers have no such endpoint.
-        return _Props.model_validate(await server.fetch(server.address.root + path, body))
-    return _Props()
+    try:
+        sent = await server.fetch(server.address.root + path, body)
+    except Rejected as error:
+        if error.status == 503:  # llama-server lists its model while it still loads it.
+            raise
+        sent = None  # Most servers have no such endpoint, and they say so in many ways.
+    return _Props.model_validate(sent if isinstance(sent, dict) else {})
 
 
 def _sampling(model: str, options: ModelOptions, able: _Abilities) -> Data:

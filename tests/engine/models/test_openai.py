@@ -172,6 +172,13 @@ def test_the_window_is_the_servers(openai):
     assert ask(M, HELLO).stop == "context_full"
 
 
+def test_a_server_that_still_loads_is_waited_for(openai):
+    openai.lists(owned_by="llamacpp")
+    openai.pages["/props"] = error(503, "Loading model")
+    with pytest.raises(PassingFault, match="Loading model"):
+        check(M)
+
+
 def test_openrouter(openai):
     openai.lists(**ROUTER)
     text, sealed = (

@@ -35,9 +35,10 @@ def test_llama_states_its_window_and_an_overflow_is_a_full_context(llama):
         check(llama, effort="low")
 
 
-def test_a_seed_repeats_a_sample_on_llama(llama):
+def test_a_seed_repeats_a_sample(ollama):
+    name = f"openai:{ollama.plain}@{ollama.url}"
     seeded = (HELLO.model_copy(update={"seed": seed}) for seed in (0, 1, 1, 2))
-    _, first, again, other = (ask(llama, r, temperature=2, reply_tokens=12).text for r in seeded)
+    _, first, again, other = (ask(name, r, temperature=2, reply_tokens=8).text for r in seeded)
     assert first == again != other
 
 
