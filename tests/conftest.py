@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests.support.canned_ollama import canned_ollama  # noqa: F401 (a fixture)
 from tests.support.claude_server import KEY, ClaudeServer
 from tests.support.ollama_server import OllamaServer, is_installed
 

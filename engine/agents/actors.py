@@ -1,34 +1,25 @@
 """A language model as the Actor: an episode as its conversation, which only grows at its end."""
 
-from pydantic_core import from_json
-
-from engine.agents.answers import json_in
 from engine.agents.prompts import prompt
 from engine.agents.transcripts import Detail, call_text, transcript
 from engine.core.agents import Actor, Ask
-from engine.core.chat import CallAnswer, Reply, Request, ToolCall, UserMessage
+from engine.core.chat import CallAnswer, Reply, Request, ToolSpec, UserMessage
 from engine.core.episode import Episode, Turn
 from engine.core.events import Reflected
+from engine.core.reader import as_written, with_answer_as_call, with_calls_read
 
 
 def model_actor(ask: Ask) -> Actor:
-    async def reply(episode: Episode) -> Reply:
-        given = await ask(request_for(episode))
-        start = episode.start
-        return _as_final_answer(given, start.answer_tool) if start.answer_schema else given
-
-    return reply
+    return lambda episode: ask(request_for(episode))
 
 
-def _as_final_answer(reply: Reply, tool: str) -> Reply:
-    """An Actor with no tools answers with the action itself."""
-    if reply.stop != "done":
-        return reply
-    try:
-        call = ToolCall(name=tool, arguments=from_json(json_in(reply.text)))
-    except ValueError:
-        return reply.model_copy(update={"stop": "unparsed"})
-    return reply.model_copy(update={"calls": (call,)})
+def read_turn(episode: Episode, reply: Reply) -> Reply:
+    """Any Actor's reply, with the call that it plainly means."""
+    start = episode.start
+    if start.answer_schema:  # An Actor with no tools answers with the action itself.
+        tool = ToolSpec(name=start.answer_tool, description="", parameters=start.answer_schema)
+        return with_answer_as_call(reply, tool)
+    return with_calls_read(reply, start.tools)
 
 
 def request_for(episode: Episode, turn: int | None = None) -> Request:
@@ -54,12 +45,13 @@ def request_for(episode: Episode, turn: int | None = None) -> Request:
             messages += [message, earlier.reply]
             message = _answer_to(earlier)
     messages.append(_with_hints(message, episode.hints[told:hints]))
-    return Request(
+    request = Request(
         system=system,
         messages=tuple(messages),
         tools=start.tools,
         answer_schema=start.answer_schema,
     )
+    return as_written(request)
 
 
 def _with_hints(message: UserMessage, hints: list[str]) -> UserMessage:

@@ -5,8 +5,10 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from engine.core.agents import NoUsableAnswer
-from engine.core.chat import Reply
+from engine.core.agents import Ask, NoUsableAnswer
+from engine.core.chat import Reply, Request, storable
+from engine.core.literals import Unclear
+from engine.core.reader import answer_in, as_written, with_answer_marked, with_calls_read
 from engine.core.tools import problems_in
 from engine.core.values import Data
 from skills.bank import Bank
@@ -58,15 +60,33 @@ def edits_in(reply: Reply, kinds: Sequence[Kind], recipes: bool = False) -> list
     if reply.stop != "done":
         raise NoUsableAnswer(_CUT_SHORT[reply.stop])
     try:
-        answer = _Answer.model_validate_json(json_in(reply.text))
+        answer = _Answer.model_validate(answer_in(reply.text, _any_answer(kinds)))
+    except Unclear as error:
+        raise NoUsableAnswer(f"it is not the JSON asked for ({error}).") from None
     except ValidationError as error:
         raise NoUsableAnswer(f"it is not the JSON asked for ({problems_in(error)}).") from None
     return [_as_edit(kind, edit, recipes) for kind in kinds for edit in getattr(answer, f"{kind}s")]
 
 
-def json_in(text: str) -> str:
-    """A server that does not enforce the schema may let the model wrap its JSON in a fence."""
-    return text[text.find("{") : text.rfind("}") + 1]
+def reading(ask: Ask) -> Ask:
+    """For an Evolver: its calls are recovered, and an answer that must be is marked for the log."""
+
+    async def read(request: Request) -> Reply:
+        reply = await ask(as_written(request))
+        if request.answer_schema:
+            return with_answer_marked(reply, request.answer_schema)
+        return storable(with_calls_read(reply, request.tools))
+
+    return read
+
+
+def _any_answer(kinds: Sequence[Kind]) -> Data:
+    """The form of an answer, whatever ids it may cite."""
+    ids, words = {"type": "array", "items": {"type": "string"}}, {"type": "string"}
+    shared = {"op": _one_of(get_args(_Op)), "targets": ids, "episodes": ids}
+    edits = {kind: shared | dict.fromkeys(KINDS[kind].text_fields, words) for kind in kinds}
+    lists = {f"{k}s": {"type": "array", "items": object_schema(edit)} for k, edit in edits.items()}
+    return object_schema(lists)
 
 
 def _as_edit(kind: Kind, edit: _Edit, recipes: bool) -> Edit:
@@ -89,11 +109,15 @@ def _edit(
     if episodes:
         fields["episodes"] = _list(_one_of(episodes), len(episodes))
     # Every edit rests on something: on episodes or, in a transfer, on other skills.
-    fields["episodes" if episodes else "targets"]["minItems"] = 1
+    basis = "episodes" if episodes else "targets"
+    last = {basis: fields.pop(basis) | {"minItems": 1}}
     for name in KINDS[kind].text_fields:
         longest = min(length, _LONGEST_TITLE) if name == "title" else length
         fields[name] = {"type": "string", "maxLength": longest}
-    return object_schema(fields | ({"recipe": recipe} if recipe and kind == "skill" else {}))
+    if recipe and kind == "skill":
+        fields["recipe"] = recipe
+    # Some models end a list after one item if each item ends in long free text.
+    return object_schema(fields | last)
 
 
 def _one_of(choices: Sequence[str]) -> Data:

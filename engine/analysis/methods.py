@@ -58,6 +58,7 @@ class MethodScore(Value):
     """Each run's solved and scored episodes."""
     errors: int
     bad_turns: int
+    recovered_calls: int
     mean: float
     range: tuple[float, float]
     interval: tuple[float, float] | None
@@ -153,6 +154,7 @@ def _score(id: str, group: Repeats, part: Part) -> MethodScore | None:
         counts=counts,
         errors=sum(tally.errors or 0 for tally in tallies),
         bad_turns=sum(tally.bad_turns or 0 for tally in tallies),
+        recovered_calls=sum(tally.recovered_calls or 0 for tally in tallies),
         mean=fmean(rates),
         range=(min(rates), max(rates)),
         interval=rate.interval(lowest=0.0) if rate else None,

@@ -101,7 +101,7 @@ def _independent(method: Data, runs: Sequence[Source]) -> Repeats:
     return repeats
 
 
-_SUMMED = ("errors", "attempted", "assisted", "bad_turns")
+_SUMMED = ("errors", "attempted", "assisted", "bad_turns", "recovered_calls")
 
 
 def join_pieces(runs: Sequence[Source]) -> list[Source]:

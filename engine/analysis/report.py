@@ -21,6 +21,7 @@ class Totals(Value):
     runs: int
     errors: int
     bad_turns: int
+    recovered_calls: int
     rollouts: int
     tokens: int
     estimated_tokens: int
@@ -42,6 +43,7 @@ def total(runs: Sequence[Source]) -> Totals:
         runs=len(runs),
         errors=sum(tally.errors or 0 for tally in tallies),
         bad_turns=sum(tally.bad_turns or 0 for tally in tallies),
+        recovered_calls=sum(tally.recovered_calls or 0 for tally in tallies),
         rollouts=sum(run.rollouts or 0 for run in runs),
         tokens=sum(run.tokens for run in runs),
         estimated_tokens=sum(run.estimated_tokens or 0 for run in runs),

@@ -53,6 +53,7 @@ class Tally(Value):
     charged_turns: float | None
     charged_turns_interval: tuple[float, float] | None
     bad_turns: int | None
+    recovered_calls: int | None
     results: tuple[Played, ...]
 
 

@@ -66,6 +66,8 @@ class Score(Value):
     charged_turns_interval: tuple[float, float] | None
     bad_turns: int
     """Turns spent on a reply with no call, or with a call that was refused."""
+    recovered_calls: int
+    """Calls that ran although they were written in the wrong form."""
     results: tuple[Result, ...]
 
 
@@ -132,6 +134,11 @@ def score(episodes: Sequence[Episode]) -> Score:
         charged_turns=fmean(turns) if turns else None,
         charged_turns_interval=turns_interval(turns, budget) if turns else None,
         bad_turns=sum(result.is_error for episode in ended for result in episode.results),
+        recovered_calls=sum(
+            bool(turn.reply.recovered and turn.result and not turn.result.malformed)
+            for episode in ended
+            for turn in episode.turns
+        ),
         results=results,
     )
 

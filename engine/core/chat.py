@@ -67,6 +67,8 @@ class Reply(Value):
     """A count of 0 means that the server never gave it."""
     raw: tuple[Data, ...] = ()
     """The provider's own blocks, where they must be sent back untouched."""
+    recovered: Literal["", "text", "form"] = ""
+    """Its call was found in its text, or its call or answer had to be put in the right form."""
 
 
 def storable(reply: Reply) -> Reply:
@@ -88,6 +90,12 @@ class UserMessage(Value):
 
     answers: tuple[CallAnswer, ...] = ()
     text: str = ""
+
+    @property
+    def in_words(self) -> str:
+        """For where the answers cannot go as tool results."""
+        answers = (f"{answer.call.name} answered:\n{answer.text}" for answer in self.answers)
+        return "\n\n".join([*answers, self.text]).strip()
 
 
 class Request(Value):

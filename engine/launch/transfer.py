@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engine.agents.answers import reading
 from engine.agents.transfer import transfer
 from engine.core.agents import BeforeTurn, NoUsableAnswer
 from engine.core.digests import digest
@@ -45,7 +46,8 @@ class TransferJob:
 
     async def do(self, caller: Caller, record: Recorder, before_turn: BeforeTurn) -> Bank:
         model = self.settings.model
-        ask = logged(partial(caller.ask, model, None, record), record, self.progress, 0, "skills")
+        read = reading(partial(caller.ask, model, None, record))
+        ask = logged(read, record, self.progress, 0, "skills")
         try:
             return await transfer(self.sources, self.experiment, ask, caller.limits[model])
         except NoUsableAnswer as error:

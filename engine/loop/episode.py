@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from engine.agents.actors import reflection_on
+from engine.agents.actors import read_turn, reflection_on
 from engine.core.agents import Actor, BeforeTurn
 from engine.core.chat import Reply, ToolCall, storable
 from engine.core.episode import Episode
@@ -33,7 +33,8 @@ async def play_episode(
         elif call := await before_turn(episode):
             record(persons_turn(episode, call))
         else:
-            record(_next_turn(episode)(reply=storable(await actor(episode))))
+            replied = _next_turn(episode)
+            record(replied(reply=storable(read_turn(episode, await actor(episode)))))
         await catch_up(episode, task, record)
 
 
@@ -46,21 +47,24 @@ async def catch_up(episode: Episode, task: Session, record: Recorder) -> None:
     turn = episode.turns[-1]
     ending = partial(EpisodeEnded, episode=episode.id, turns=turn.number)
     if error := _ERRORS.get(episode.last_reply.stop):
-        reason = episode.last_reply.reason
-        record(
-            ending(outcome="error", reward=None, error=f"{error} ({reason})" if reason else error)
-        )
+        record(ending(outcome="error", reward=None, error=_with_reason(error, episode.last_reply)))
         return
     if turn.result is None:
         if turn.call:
             result = await task.answer(turn.call)
         else:
-            result = refused(_BAD_REPLIES[turn.reply.stop], malformed=True)
+            result = refused(
+                _with_reason(_BAD_REPLIES[turn.reply.stop], turn.reply), malformed=True
+            )
         text = f"{result.text}\nTurns left: {episode.turns_left}."
         record(ToolAnswered(episode=episode.id, turn=turn.number, result=result, text=text))
     if episode.verdict and not episode.must_reflect:
         reward = await task.reward(episode.verdict == "won", turn.number)
         record(ending(outcome=episode.verdict, reward=reward))
+
+
+def _with_reason(problem: str, reply: Reply) -> str:
+    return f"{problem} ({reply.reason})" if reply.reason else problem
 
 
 async def _open(episode: Episode, task: Session, record: Recorder) -> None:

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, Self
 
 from engine.agents.actors import model_actor
+from engine.agents.answers import reading
 from engine.agents.evolver import model_evolver
 from engine.core.agents import Actor, Ask, BeforeTurn, Evolver, EvolverInput, NoUsableAnswer, dice
 from engine.core.chat import Reply, Request, UserMessage
@@ -77,7 +78,7 @@ class PassJob:
         inputs, model = self.inputs, self.settings.evolver_model
         if model == BUILTIN and (recipes := inputs.tasks.recipes):
             return recipes.builtin_evolver
-        ask = partial(caller.ask, model, None, record)
+        ask = reading(partial(caller.ask, model, None, record))
         once = logged(ask, record, self.progress, inputs.round, inputs.name)
         return model_evolver(once, caller.limits[model])
 

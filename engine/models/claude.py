@@ -1,12 +1,13 @@
 """Claude, through Anthropic's SDK: the model, what it can do, its messages and its errors."""
 
-import json
 import re
+from functools import partial
 from itertools import pairwise
 
 import anthropic
 from anthropic import APIError, APIStatusError, AsyncAnthropic, transform_schema
-from anthropic.types import Message, ModelInfo
+from anthropic.types import ModelInfo
+from pydantic import BaseModel, NonNegativeInt
 
 from engine.core.chat import (
     FREE,
@@ -16,29 +17,27 @@ from engine.core.chat import (
     PassingFault,
     Reply,
     Request,
-    Stop,
-    ToolCall,
     Usage,
     UserMessage,
 )
 from engine.core.errors import LastingFault
 from engine.core.values import Data, Value, quoted
+from engine.models.claude_stream import Streamed
 from engine.models.limits import limits_for, most_tokens
-from engine.models.prices import billed, dearest
+from engine.models.prices import US_ONLY, billed, dearest
 
 _USUAL = Limits(window=200_000, reply=16_000)
 _LEAST_THINKING_BUDGET = 1024
 _NO_SUCH_ENDPOINT = (404, 405, 501)
-_STOPS: dict[str, Stop] = {
-    "end_turn": "done",
-    "stop_sequence": "done",
-    "tool_use": "done",
-    "max_tokens": "cut",
-    "pause_turn": "cut",
-    "schema_enforcement_failed": "unparsed",
-    "refusal": "refusal",
-    "model_context_window_exceeded": "context_full",
-}
+_REJECTED = (400, 422, 500)
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_FLAGS = {"max_tokens": "--reply-tokens", "thinking.": "--think", "effort": "--effort"}
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+"""What is raised, in the SDK or here, by an answer of the wrong shape."""
+_NOT_CLAUDE = (
+    "What answers at ANTHROPIC_BASE_URL is not Claude's API. "
+    "Set it to the server's address without /v1, or unset it."
+)
 _NOTHING = "(empty)"
 """Stands where there is nothing to say, since Claude rejects empty content."""
 # An error inside a stream comes under status 200, so its type has to tell.
@@ -68,11 +67,15 @@ class Claude:
         dearest(model, input_tokens=1, output_tokens=1)
 
     async def check(self) -> Limits:
+        if self._options.temperature is not None:
+            raise LastingFault(f"{self._model} takes no temperature. Leave out --temperature.")
         try:
             self._profile = await _fetch_profile(self._client, self._model, self._options)
             return self._profile.limits
         except APIError as error:
             fault = _fault_of(error, self._model, self._key)
+        except _MALFORMED:
+            fault = LastingFault(_NOT_CLAUDE)
         raise fault
 
     async def reply(self, request: Request, listener: Listener) -> Reply:
@@ -83,46 +86,35 @@ class Claude:
         body.update(model=self._model, max_tokens=self._profile.limits.reply)
         if self._profile.thinking:
             body["thinking"] = self._profile.thinking
+        if self._options.effort:
+            body.setdefault("output_config", {})["effort"] = self._options.effort
 
-        message: Message | None = None
+        streamed = Streamed(listener)
         fault: Exception | None = None
         try:
-            async with self._client.messages.stream(**body) as stream:
+            async with await self._client.messages.create(**body, stream=True) as stream:
                 async for event in stream:
-                    if event.type == "message_start":
-                        message = stream.current_message_snapshot  # The stream fills it in.
-                    elif event.type == "text":
-                        listener("text", event.text)
-                    elif event.type == "thinking":
-                        listener("thinking", event.thinking)
-                    elif event.type == "input_json":
-                        listener("call", event.partial_json)
+                    streamed.add(event.to_dict(warnings=False))
         except APIError as error:
             if _is_too_long(error):
                 reason = _said_in(error, self._key)
-                return Reply(stop="context_full", reason=reason, usage=self._usage(message))
-            fault = _fault_of(error, self._model, self._key, self._usage(message))
-        except json.JSONDecodeError:
-            pass  # The stream broke off inside an event.
-        except ValueError as error:
-            if "Unable to parse tool parameter JSON" not in str(error):
-                raise
-            return Reply(stop="unparsed", usage=self._usage(message))
+                return Reply(stop="context_full", reason=reason, usage=self._usage(streamed))
+            fault = _fault_of(error, self._model, self._key, self._usage(streamed))
+        except _MALFORMED:
+            fault = self._again("Claude's server sent a malformed reply.", streamed)
         if fault is not None:
             raise fault
-        if message is None or message.stop_reason is None:
-            raise PassingFault(
-                "Claude's reply broke off.", usage=self._usage(message), reached=True
-            )
-        blocks = [block.to_dict(exclude_none=True) for block in message.content]
-        details = message.stop_details.to_dict() if message.stop_details else {}
-        reason = ": ".join(str(details[k]) for k in ("category", "explanation") if details.get(k))
-        reply = _reply_of(blocks, message.stop_reason, self._usage(message))
-        return reply.model_copy(update={"reason": quoted(reason)})
+        if not streamed.stop_reason:
+            raise self._again("Claude's reply broke off.", streamed)
+        if streamed.stop_reason == "schema_enforcement_failed":
+            raise self._again("Claude's server failed to enforce the schema.", streamed)
+        return streamed.reply(self._usage(streamed))
 
     def ceiling(self, request: Request) -> Usage:
         assert self._profile is not None, "check() comes first"
-        return self.priced(most_tokens(request), self._profile.limits.reply)
+        most = self.priced(most_tokens(request), self._profile.limits.reply)
+        # Only the reply tells where it was computed.
+        return most.model_copy(update={"cost_usd": most.cost_usd and most.cost_usd * US_ONLY})
 
     def priced(self, input_tokens: int, output_tokens: int) -> Usage:
         return dearest(self._model, input_tokens=input_tokens, output_tokens=output_tokens)
@@ -130,12 +122,25 @@ class Claude:
     async def close(self) -> None:
         await self._client.close()
 
-    def _usage(self, message: Message | None) -> Usage:
-        if message is None:
-            return FREE
-        reported = message.usage.to_dict(exclude_none=True)
-        # The count of the output comes only with the stream's end.
-        return billed(self._model, reported | ({} if message.stop_reason else {"output_tokens": 0}))
+    def _usage(self, streamed: Streamed) -> Usage:
+        usage = billed(self._model, streamed.counts)
+        return usage if usage.tokens else FREE
+
+    def _again(self, cause: str, streamed: Streamed) -> PassingFault:
+        return PassingFault(cause, usage=self._usage(streamed), reached=True)
+
+
+class _Info(BaseModel):
+    lifecycle: str | None = None
+    max_input_tokens: NonNegativeInt | None = None
+    max_tokens: NonNegativeInt | None = None
+    capabilities: Data | None = None
+
+    def supports(self, *path: str) -> bool:
+        found = self.capabilities or {}
+        for key in path:
+            found = found.get(key) or {}
+        return found.get("supported") is True
 
 
 class Profile(Value):
@@ -145,6 +150,9 @@ class Profile(Value):
 
 async def _fetch_profile(client: AsyncAnthropic, model: str, options: ModelOptions) -> Profile:
     info = await _info(client, model)
+    if info is None:
+        await _check_takes_messages(client, model)
+    _check_effort(model, info, options.effort)
     if info and info.lifecycle == "retired":
         raise LastingFault(f"{model} is retired. Use --model claude, or another id.")
     # Where a gateway states no limit, the user's word is taken.
@@ -156,7 +164,7 @@ async def _fetch_profile(client: AsyncAnthropic, model: str, options: ModelOptio
     return Profile(limits=limits, thinking=_thinking(model, info, options.think, limits.reply))
 
 
-async def _info(client: AsyncAnthropic, model: str) -> ModelInfo | None:
+async def _info(client: AsyncAnthropic, model: str) -> _Info | None:
     """None from a gateway that does not describe its models."""
     try:
         info = await client.models.retrieve(model, timeout=30)
@@ -164,7 +172,28 @@ async def _info(client: AsyncAnthropic, model: str) -> ModelInfo | None:
         if error.status_code not in _NO_SUCH_ENDPOINT or await _lists_only_others(client, model):
             raise
         return None
-    return info if isinstance(info, ModelInfo) else None
+    given = info.to_dict(warnings=False) if isinstance(info, ModelInfo) else {}
+    return _Info.model_validate(given) if given.get("type") == "model" else None
+
+
+async def _check_takes_messages(client: AsyncAnthropic, model: str) -> None:
+    """A request with no messages costs nothing, and the right address rejects it."""
+    try:
+        await client.post("/v1/messages", body={"model": model}, cast_to=object)
+    except APIStatusError as error:
+        if error.status_code in _REJECTED:
+            return
+        if error.status_code not in _NO_SUCH_ENDPOINT:
+            raise
+    raise LastingFault(_NOT_CLAUDE)
+
+
+def _check_effort(model: str, info: _Info | None, effort: str | None) -> None:
+    levels = [e for e in _EFFORTS if not (info and info.capabilities) or info.supports("effort", e)]
+    if effort and not levels:
+        raise LastingFault(f"{model} has no effort setting. Leave out --effort.")
+    if effort and effort not in levels:
+        raise LastingFault(f"{model} has no such effort. Give --effort {', '.join(levels)}.")
 
 
 async def _lists_only_others(client: AsyncAnthropic, model: str) -> bool:
@@ -175,22 +204,22 @@ async def _lists_only_others(client: AsyncAnthropic, model: str) -> bool:
     return bool(page.data) and all(each.id != model for each in page.data)
 
 
-def _thinking(model: str, info: ModelInfo | None, think: bool | None, reply: int) -> Data | None:
+def _thinking(model: str, info: _Info | None, think: bool | None, reply: int) -> Data | None:
     adaptive = {"type": "adaptive", "display": "summarized"}
     if info is None or info.capabilities is None:
         return adaptive if think else None
-    accepts = info.capabilities.thinking.types
+    accepts = partial(info.supports, "thinking", "types")
     if think is False:
-        if accepts.disabled.supported:
+        if accepts("disabled"):
             return {"type": "disabled"}
-        if accepts.between_tools.supported:
+        if accepts("between_tools"):
             return {"type": "between_tools"}
         raise LastingFault(f"{model} always thinks. Leave out --no-think.")
-    if accepts.adaptive.supported:
+    if accepts("adaptive"):
         return adaptive
     if think is None:
         return None
-    if not accepts.enabled.supported:
+    if not accepts("enabled"):
         raise LastingFault(f"{model} cannot think. Leave out --think.")
     if reply // 2 < _LEAST_THINKING_BUDGET:
         raise LastingFault(
@@ -215,23 +244,6 @@ def body_of(request: Request) -> Data:
         schema = transform_schema(request.answer_schema)
         body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     return body
-
-
-def _reply_of(blocks: list[Data], stop_reason: str, usage: Usage) -> Reply:
-    stop = _STOPS.get(stop_reason, "cut")
-    calls = tuple(
-        ToolCall(id=block["id"], name=block["name"], arguments=block.get("input", {}))
-        for block in blocks
-        if block["type"] == "tool_use" and stop == "done"
-    )
-    return Reply(
-        text="".join(block.get("text", "") for block in blocks),
-        thinking="".join(block.get("thinking", "") for block in blocks),
-        calls=calls,
-        stop=stop,
-        usage=usage,
-        raw=tuple(blocks),
-    )
 
 
 def _messages(request: Request) -> list[Data]:
@@ -269,7 +281,7 @@ def _may_return(block: Data, answered: list[str]) -> bool:
     """A cut reply can end in a block that Claude would not take back."""
     match block["type"]:
         case "text":
-            return bool(block["text"].strip())
+            return bool(block.get("text", "").strip())
         case "thinking":
             return bool(block.get("signature"))
         case "tool_use":
@@ -299,7 +311,7 @@ def _text(text: str) -> Data:
 def _is_too_long(error: APIError) -> bool:
     if not isinstance(error, APIStatusError):
         return False
-    said = re.search(r"prompt is too long|exceeds? .*context", _said(error), re.IGNORECASE)
+    said = re.search(r"prompt is too long|exceeds? .*context", _said(error)[:300], re.IGNORECASE)
     return _status(error) == 413 or (_status(error) == 400 and said is not None)
 
 
@@ -314,7 +326,7 @@ def _fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exc
         )
     status, said = _status(error), _said_in(error, key)
     # A spent allowance can come as a 429, like a rate limit.
-    spent = "spend_limit" in (error.error_code or "") or re.search("credit bal|usage limit", said)
+    spent = "spend_limit" in str(error.error_code) or re.search("credit bal|usage limit", said)
     if status == 402 or spent:
         return LastingFault(
             f"The Claude account cannot pay ({said}). "
@@ -333,10 +345,11 @@ def _fault_of(error: APIError, model: str, key: str, usage: Usage = FREE) -> Exc
             f"Claude has no model {model} ({said}). "
             "Check the id, and ANTHROPIC_BASE_URL if it is set, or use --model claude."
         )
-    return LastingFault(
-        f"Claude rejected the request ({said}). "
-        "Check --reply-tokens and --think, or try another model."
-    )
+    if status in _NO_SUCH_ENDPOINT:
+        return LastingFault(_NOT_CLAUDE)
+    flags = [flag for word, flag in _FLAGS.items() if word in said]
+    advice = f" Check {' and '.join(flags)}." if flags else ""
+    return LastingFault(f"Claude rejected the request: {said}.{advice}")
 
 
 def _said_in(error: APIError, key: str) -> str:

@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import ollama
-from ollama import ChatResponse, ResponseError
-from pydantic import ValidationError
+from ollama import ResponseError
+from ollama._client import _parse_host
+from pydantic import BaseModel
 
 from engine.core.chat import (
     Limits,
@@ -20,12 +23,13 @@ from engine.core.chat import (
     Reply,
     Request,
     Stop,
-    ToolCall,
     ToolSpec,
     Usage,
     UserMessage,
 )
 from engine.core.errors import LastingFault
+from engine.core.literals import Unclear
+from engine.core.reader import native_call
 from engine.core.values import Data, Value, quoted
 from engine.models import prompted_tools
 from engine.models.limits import limits_for, most_tokens
@@ -34,32 +38,98 @@ _USUAL = Limits(window=32_768, reply=4096)
 _USUAL_WHEN_THINKING = Limits(window=32_768, reply=8192)
 _PATIENCE = 900
 """Seconds. Nothing is streamed while a model loads and reads, which on a CPU takes minutes."""
-_STOP_OF_ERROR: dict[str, Stop] = {
-    r"exceeds? .*context|longer than the context|context length exceeded": "context_full",
-    r"pars\w+ .*tool.?call|tool.?call.* pars|XML syntax error|invalid character": "unparsed",
-    r"token repeat limit": "cut",
-}
+_OLDEST = (0, 12, 6)
+"""Before it, Ollama ignores `truncate` and `shift`."""
+_LEVELS = ("low", "medium", "high")
+_WITH_LEVELS = ("gptoss", "gpt-oss")
+"""Architectures that think at one of the levels, and cannot be told not to."""
+_TOO_LONG = r"exceeds? .*context|longer than the context|context length exceeded"
+_BOTCHED_CALL = (
+    r"pars\w+ .*tool.?call|tool.?call.* pars|XML syntax error|invalid character"
+    r"|failed to parse (JSON|XML)|unexpected end of JSON|(empty|missing) (function|tool) name"
+    r"|(invalid|malformed|incomplete|unterminated) .{0,20}(tool|function).?call|tool .* not found"
+)
+_NO_MEMORY = (
+    r"out.?of.?\w*.?memory|(requires more|insufficient|not enough) .*memory"
+    r"|(failed|unable) to allocate|malloc failed|allocation failed|bad_alloc"
+)
+_MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)
+"""What is raised, in the client or here, by an answer of the wrong shape."""
 _BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minItems", "maxItems")
+
+
+class _Function(BaseModel):
+    name: Any = None
+    arguments: Any = None
+
+
+class _Call(BaseModel):
+    function: _Function
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    thinking: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Part(BaseModel):
+    """A line of a reply. Unlike the client's, it takes whatever a model put in a call."""
+
+    message: _Message = _Message()
+    done: bool | None = None
+    done_reason: str | None = None
+    prompt_eval_count: Any = None
+    eval_count: Any = None
+
+
+class _Version(BaseModel):
+    version: str
 
 
 class Client(ollama.AsyncClient):
     def __init__(self, *, patience: float) -> None:
         """`patience` is the longest silence to put up with, in seconds."""
-        super().__init__(timeout=httpx.Timeout(patience, connect=min(patience, 5)))
+        url = httpx.URL(_parse_host(os.environ.get("OLLAMA_HOST")))
+        # A proxy elsewhere cannot reach this machine's own ports.
+        is_local = re.fullmatch(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1?", url.host) is not None
+        timeout = httpx.Timeout(patience, connect=min(patience, 5))
+        super().__init__(timeout=timeout, trust_env=not is_local)
+        self.address = url.netloc.decode() + url.path.rstrip("/")
+        proxies = [scheme for scheme in (url.scheme, "all") if scheme in getproxies()]
+        if proxies and not (is_local or proxy_bypass(url.host)):
+            self.address += f" (through {proxies[0].upper()}_PROXY, unless NO_PROXY names it)"
 
     async def _request(self, cls: Any, *args: Any, **kwargs: Any) -> Any:
         # Without these, Ollama silently drops the oldest messages. chat() cannot send them.
         if cls is ollama.ChatResponse:
-            kwargs["json"] |= {"truncate": False, "shift": False}
+            cls, kwargs["json"] = _Part, kwargs["json"] | {"truncate": False, "shift": False}
         return await super()._request(cls, *args, **kwargs)
+
+    async def check_version(self) -> None:
+        with self.faults(""):
+            version = (await self._request(_Version, "GET", "/api/version")).version
+        numbers = tuple(map(int, re.findall(r"[0-9]{1,9}", version)[:3]))
+        if any(numbers) and numbers < _OLDEST:  # A build from source is 0.0.0.
+            raise LastingFault(
+                f"Ollama {quoted(version)} silently drops messages that do not fit the window. "
+                f"Update it to {'.'.join(map(str, _OLDEST))} or later."
+            )
 
     async def shut(self) -> None:
         await self._client.aclose()
 
     @contextmanager
     def faults(self, model: str) -> Iterator[None]:
-        """Turns whatever the client raises into a PassingFault or a LastingFault."""
-        address = self._client.base_url.netloc.decode()
+        """Turns whatever the client raises into a PassingFault or a LastingFault.
+
+        With no model, it is not yet known that what answers is Ollama.
+        """
+        address = self.address
+        not_ollama = LastingFault(
+            f"What answers at {address} is not Ollama. "
+            "Set OLLAMA_HOST to Ollama's HOST:PORT, without /v1."
+        )
         try:
             yield
         except (ConnectionError, httpx.ConnectError, httpx.ConnectTimeout):
@@ -71,12 +141,13 @@ class Client(ollama.AsyncClient):
             raise PassingFault(f"Ollama at {address} has been silent for too long.") from None
         except httpx.HTTPError:
             raise PassingFault(f"The connection to Ollama at {address} broke off.") from None
-        except (json.JSONDecodeError, ValidationError):
-            raise LastingFault(
-                f"What answers at {address} is not Ollama. Check OLLAMA_HOST."
-            ) from None
+        except _MALFORMED:
+            malformed = PassingFault(f"Ollama at {address} sent a malformed answer about {model}.")
+            raise (malformed if model else not_ollama) from None
         except ollama.ResponseError as error:
-            raise _fault_of(error, model) from None
+            if not model and error.status_code in (400, 401, 404, 405, 501):
+                raise not_ollama from None
+            raise _fault_of(error, model, address) from None
 
 
 async def installed_models() -> list[str]:
@@ -90,25 +161,51 @@ async def installed_models() -> list[str]:
         await client.shut()
 
 
-def _fault_of(error: ollama.ResponseError, model: str) -> Exception:
-    said = quoted(str(error.error))
-    if error.status_code == 404 and model:
+def _fault_of(error: ollama.ResponseError, model: str, address: str) -> Exception:
+    said = quoted(str(error.error)) or f"status {error.status_code}"
+    if error.status_code == 404:
         return LastingFault(f"Ollama has no model {model}. Get it with `ollama pull {model}`.")
-    if "requires more" in said and "memory" in said:
+    if re.search(_NO_MEMORY, said, re.IGNORECASE):
         return LastingFault(
             f"Ollama cannot load {model} ({said}). Lower --window, or choose a smaller model."
         )
     if error.status_code in range(400, 500) and error.status_code not in (408, 429):
         return LastingFault(
-            f"Ollama rejected the request ({said}). Check OLLAMA_HOST, or try another model."
+            f"Ollama at {address} rejected the request ({said}). "
+            "Check OLLAMA_HOST, or try another model."
         )
-    return PassingFault(f"Ollama failed ({said}).")
+    return PassingFault(f"Ollama at {address} failed ({said}).")
+
+
+def _stop_of_error(error: ResponseError) -> Stop | None:
+    """None if the reply itself is not at fault."""
+    said = quoted(str(error.error)).partition("raw=")[0]  # The model's own words follow that.
+    while_writing = error.status_code in (-1, 500)
+    if while_writing and re.search(_BOTCHED_CALL, said, re.IGNORECASE):
+        return "unparsed"
+    if re.search(_NO_MEMORY, said, re.IGNORECASE):
+        return None
+    if re.search(_TOO_LONG, said, re.IGNORECASE):
+        return "context_full"
+    return "cut" if "token repeat limit" in said else None
+
+
+def _think(model: str, options: ModelOptions, thinks: bool, has_levels: bool) -> bool | str | None:
+    if options.think and not thinks:
+        raise LastingFault(f"{model} cannot think. Leave out --think.")
+    if has_levels and options.think is False:
+        raise LastingFault(f"{model} always thinks. Give --effort low in place of --no-think.")
+    if options.effort and not has_levels:
+        raise LastingFault(f"{model} has no levels of thinking. Leave out --effort.")
+    if options.effort and options.effort not in _LEVELS:
+        raise LastingFault(f"{model} has no such effort. Give --effort {', '.join(_LEVELS)}.")
+    return options.effort or (options.think is not False if thinks else None)
 
 
 class _Profile(Value):
     limits: Limits
     native_tools: bool
-    think: bool | None
+    think: bool | str | None
     """None for a model that cannot, since it would reject the setting."""
 
 
@@ -119,16 +216,15 @@ class Ollama:
         self._profile: _Profile | None = None
 
     async def check(self) -> Limits:
+        await self._client.check_version()
         with self._client.faults(self._model):
             shown = await self._client.show(self._model)
         able, info, options = shown.capabilities or [], shown.modelinfo or {}, self._options
         if able and "completion" not in able:
             raise LastingFault(f"{self._model} cannot chat. Choose another from `ollama list`.")
-        if options.think and "thinking" not in able:
-            raise LastingFault(f"{self._model} cannot think. Leave out --think.")
-        think = options.think is not False if "thinking" in able else None
-        stated = info.get(f"{info.get('general.architecture')}.context_length")
-        most = stated or options.window or _USUAL.window
+        architecture, thinks = info.get("general.architecture"), "thinking" in able
+        think = _think(self._model, options, thinks, thinks and architecture in _WITH_LEVELS)
+        most = _count(info.get(f"{architecture}.context_length")) or options.window or _USUAL.window
         limits = limits_for(
             self._model,
             options,
@@ -143,9 +239,11 @@ class Ollama:
             await self.check()
         assert self._profile is not None
         limits, native = self._profile.limits, self._profile.native_tools
+        sampling = {"temperature": self._options.temperature, "seed": request.seed}
+        sampling = {name: value for name, value in sampling.items() if value is not None}
         body = body_of(request, native_tools=native) | {
             "think": self._profile.think,
-            "options": {"num_ctx": limits.window, "num_predict": limits.reply},
+            "options": {"num_ctx": limits.window, "num_predict": limits.reply, **sampling},
         }
         if native or not request.tools:
             return await self._stream(body, limits, listener)
@@ -170,48 +268,54 @@ class Ollama:
         await self._client.shut()
 
     async def _stream(self, body: Data, limits: Limits, listener: Listener) -> Reply:
-        parts: list[ChatResponse] = []
+        parts: list[_Part] = []
         with self._client.faults(self._model):
             try:
-                async for part in await self._client.chat(self._model, stream=True, **body):
+                stream: Any = await self._client.chat(self._model, stream=True, **body)
+                async for part in stream:
                     parts.append(part)
                     if part.message.thinking:
                         listener("thinking", part.message.thinking)
                     if part.message.content:
                         listener("text", part.message.content)
             except ResponseError as error:
-                for pattern, stop in _STOP_OF_ERROR.items():
-                    if re.search(pattern, str(error.error), re.IGNORECASE):
-                        said = {"reason": quoted(str(error.error))}
-                        return _reply_of(parts, stop).model_copy(update=said)
+                if stop := _stop_of_error(error):
+                    return _reply_of(parts, stop, quoted(str(error.error)))
                 raise
         if not any(p.done or p.message.content or p.message.thinking for p in parts):
             raise PassingFault("Ollama answered with nothing.")
         return _reply_of(parts, _stop_of(parts, limits))
 
 
-def _stop_of(parts: list[ChatResponse], limits: Limits) -> Stop:
+def _stop_of(parts: list[_Part], limits: Limits) -> Stop:
     if not parts[-1].done:
         return "cut"  # This is how Ollama ends a model that keeps repeating itself.
     if parts[-1].done_reason != "length":
         return "done"
-    return "cut" if (parts[-1].eval_count or 0) >= limits.reply else "context_full"
+    return "cut" if not 0 < _count(parts[-1].eval_count) < limits.reply else "context_full"
 
 
-def _reply_of(parts: list[ChatResponse], stop: Stop) -> Reply:
-    calls = tuple(
-        ToolCall(name=call.function.name, arguments=dict(call.function.arguments))
-        for part in parts
-        for call in part.message.tool_calls or ()
-    )
+def _count(given: object) -> int:
+    """One that is absurd counts as never given."""
+    return given if type(given) is int and 0 < given < 10**9 else 0
+
+
+def _reply_of(parts: list[_Part], stop: Stop, reason: str = "") -> Reply:
+    given = [call.function for part in parts for call in part.message.tool_calls or ()]
+    try:
+        calls = tuple(native_call(each.name, each.arguments) for each in given if stop == "done")
+    except Unclear as error:
+        calls, stop, reason = (), "unparsed", str(error)
     return Reply(
         text="".join(part.message.content or "" for part in parts),
         thinking="".join(part.message.thinking or "" for part in parts),
-        calls=calls if stop == "done" else (),
+        calls=calls,
         stop=stop,
+        reason=reason,
+        recovered="form" if calls and isinstance(given[0].arguments, str) else "",
         usage=Usage(
-            input_tokens=sum(part.prompt_eval_count or 0 for part in parts),
-            output_tokens=sum(part.eval_count or 0 for part in parts),
+            input_tokens=sum(_count(part.prompt_eval_count) for part in parts),
+            output_tokens=sum(_count(part.eval_count) for part in parts),
         ),
     )
 

@@ -7,6 +7,8 @@ from engine.core.values import Data
 
 # Tokens are counted alike for every model, but are extracted only under a name in the list.
 _ANY_LISTED_MODEL = "claude-sonnet-4-6"
+US_ONLY = 1.1
+"""What inference that is kept in the US costs, against the listed price."""
 
 
 def billed(model: str, reported: Data) -> Usage:
@@ -15,6 +17,7 @@ def billed(model: str, reported: Data) -> Usage:
     tokens = genai_prices.extract_usage(message, provider_id="anthropic").usage
     try:
         cost = float(genai_prices.calc_price(tokens, model, provider_id="anthropic").total_price)
+        cost *= US_ONLY if reported.get("inference_geo") == "us" else 1
     except LookupError:
         cost = None
     return Usage(

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 
-from pydantic import ValidationError
-
 from engine.core.chat import Reply, ToolCall, ToolSpec, UserMessage
+from engine.core.literals import json_value
 from engine.core.values import Data, Value
 
 
@@ -31,11 +30,11 @@ def call_schema(tools: Sequence[ToolSpec]) -> Data:
 
 
 def with_call(reply: Reply) -> Reply:
-    """The reply, its JSON taken apart into a remark and a call."""
+    """The reply, its JSON taken apart into a remark and a call. Any other is left to the reader."""
     try:
-        written = _Written.model_validate_json(reply.text)
-    except ValidationError:
-        return reply.model_copy(update={"stop": "unparsed"})
+        written = _Written.model_validate(json_value(reply.text))
+    except ValueError:
+        return reply
     call = ToolCall(name=written.tool, arguments=written.arguments)
     return reply.model_copy(update={"text": written.note, "calls": (call,)})
 
@@ -47,8 +46,7 @@ def as_message(message: UserMessage | Reply) -> Data:
             for call in message.calls
         )
         return {"role": "assistant", "content": "\n".join(calls) or message.text}
-    answers = (f"{answer.call.name} answered:\n{answer.text}" for answer in message.answers)
-    return {"role": "user", "content": "\n\n".join([*answers, message.text]).strip()}
+    return {"role": "user", "content": message.in_words}
 
 
 def _schema_of(tool: ToolSpec) -> Data:

@@ -7,12 +7,14 @@ from engine.core import events
 from engine.core.chat import FREE, Reply, Request, Usage
 from engine.core.episode import Episode
 from engine.core.events import Event, PassName
+from engine.core.reader import as_written
 from engine.core.schedule import episode_id, schedule
 from engine.core.settings import Settings
 from engine.core.values import quoted
 from skills.edits import Edit
 
 ALARM_EPISODES = 3
+ALARM_CUT_REPLIES = 50
 
 
 @dataclass
@@ -62,14 +64,19 @@ class Alarm:
     """Episodes played to their end. None once a call was usable, or once the run has said so."""
     _reply: Reply | None = None
     _answer: str = ""
+    _cut: int = 0
+    """Replies in a row that reached the length limit."""
 
     def apply(self, event: events.Event) -> None:
         match event:
             case events.ActorReplied():
                 self._reply = event.reply
+                self._cut = self._cut + 1 if event.reply.stop == "cut" else 0
+            case events.RunPaused(cause="no_calls"):
+                self._without_calls, self._cut = None, 0
             case events.ToolAnswered() if event.result.malformed:
                 self._answer = event.result.summary
-            case events.ToolAnswered() | events.RunPaused(cause="no_calls"):
+            case events.ToolAnswered():
                 self._without_calls = None
             case events.EpisodeEnded(outcome="error", turns=1):
                 self._refused, self._error = self._refused + 1, event.error
@@ -88,7 +95,14 @@ class Alarm:
                 "They count as unsolved; once that is mended, resume with --retry-errors."
             )
             return events.RunPaused(reason=reason, cause="refused")
-        if self._reply and (self._without_calls or 0) >= ALARM_EPISODES:
+        no_calls = (self._without_calls or 0) >= ALARM_EPISODES
+        if self._cut >= (ALARM_EPISODES if no_calls else ALARM_CUT_REPLIES):
+            reason = (
+                f"The last {self._cut} replies were cut at the length limit. "
+                "Raise --reply-tokens, or resume to go on as it is."
+            )
+            return events.RunPaused(reason=reason, cause="no_calls")
+        if self._reply and no_calls:
             reason = (
                 f"No reply in {self._without_calls} episodes held a usable call. The last one said "
                 f"{quoted(self._reply.text or self._reply.thinking)!r}, and was told: "
@@ -129,7 +143,7 @@ class Pass:
                     answer_schema=each.answer_schema,
                 )
             )
-        return requests
+        return [*map(as_written, requests)]
 
 
 @dataclass

@@ -111,13 +111,15 @@ async def joined(
     for logger in ("distributed", "distributed.client"):  # Faults are told once, by us.
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
-        client = await distributed.Client(
-            address, asynchronous=True, timeout=PATIENCE, set_as_default=False
-        )
+        # Dask's own limit does not cover a port that accepts and then says nothing.
+        async with asyncio.timeout(PATIENCE):
+            client = await distributed.Client(
+                address, asynchronous=True, timeout=PATIENCE, set_as_default=False
+            )
     except Exception:
         raise LastingFault(
             f"No Dask scheduler answers at {address[:80]}. Start one with `dask scheduler`, "
-            "or leave out --scheduler."
+            "give its own port rather than its dashboard's, or leave out --scheduler."
         ) from None
     try:
         await _check_workers(client)

@@ -98,6 +98,8 @@ def summary_table(summary: Summary) -> Table:
         "Mean turns": _turns_text(summary),
         "Test turns": summary.test and _turns_text(summary.test),
         "Bad turns": summary.bad_turns + (summary.test.bad_turns if summary.test else 0),
+        "Recovered calls": summary.recovered_calls
+        + (summary.test.recovered_calls if summary.test else 0),
         "Failed passes": summary.failed_passes,
         "Rollouts": summary.rollouts
         and f"{summary.rollouts:,}"

@@ -87,6 +87,7 @@ def _row(run: Source, part: str, tally: Tally, with_transfer: bool) -> dict[str,
         **once(["estimated_tokens"]),
         **once(_OF_TRANSFER, with_transfer),
         "mean_score": tally.mean_score,
+        "recovered_calls": tally.recovered_calls,
     }
 
 

@@ -81,6 +81,7 @@ def _methods(report: Report) -> Section:
     for what, counts in (
         ("Errors, counted as losses", {each.id: each.errors for each in report.methods}),
         ("Bad turns", {each.id: each.bad_turns for each in report.methods}),
+        ("Recovered calls", {each.id: each.recovered_calls for each in report.methods}),
     ):
         if listed := [f"{number:,} in {id}" for id, number in counts.items() if number]:
             notes.append(f"{what}: {words.listing(listed, MOST_ROWS)}.")
@@ -92,6 +93,8 @@ def _methods(report: Report) -> Section:
 def _runs(report: Report, names: dict[str, str]) -> list[Section]:
     runs, totals = report.runs, report.totals
     notes = []
+    if totals.recovered_calls:
+        notes.append(f"{count(totals.recovered_calls, 'recovered call')} ran, in all.")
     if totals.transfer_tokens:
         spent = totals.transfer_tokens, totals.transfer_estimated_tokens, totals.transfer_cost_usd
         notes.append(f"Besides, transfers took {spent_text(*spent)}, each counted once.")

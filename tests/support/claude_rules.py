@@ -5,13 +5,15 @@ import json
 import re
 
 THINKING_TYPES = {
-    "claude-sonnet-5-6": {"adaptive", "between_tools"},
+    "claude-sonnet-5-6": {"adaptive"},
+    "claude-sonnet-5-5": {"adaptive", "between_tools"},
     "claude-opus-5-6": {"adaptive"},
     "claude-sonnet-4-6": {"adaptive", "enabled", "disabled"},
     "claude-haiku-4-5": {"enabled", "disabled"},
     "claude-unpriced": {"adaptive"},
 }
 """One model for each combination that a client must handle; not a record of the real ones."""
+EFFORTS = dict.fromkeys(THINKING_TYPES, ("low", "medium", "high", "max")) | {"claude-haiku-4-5": ()}
 MOST_INPUT, MOST_OUTPUT = 1_000_000, 64_000
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
@@ -44,6 +46,8 @@ def problems_in(body):
         budget = thinking.get("budget_tokens", 0)
         if thinking["type"] == "enabled" and not 1024 <= budget < body["max_tokens"]:
             yield "thinking.budget_tokens is out of range"
+    if body.get("output_config", {}).get("effort") not in (None, *EFFORTS[body["model"]]):
+        yield "this effort is not supported by this model"
     yield from _in_schema(body.get("output_config", {}).get("format", {}).get("schema", {}))
     yield from _in_messages(body)
 
@@ -92,6 +96,8 @@ def _in_block(block, body, earlier):
             return "extra inputs are not permitted"
         case "tool_use" if not re.fullmatch(r"[\w-]+", block["id"]):
             return "tool_use.id is malformed"
+        case "tool_use" if not isinstance(block.get("input"), dict) or not block.get("name"):
+            return "tool_use needs a name, and an object as its input"
         case "tool_result" if block.get("is_error") and not block.get("content"):
             return "content cannot be empty if is_error is true"
         case "thinking" if block.get("signature") != signature(body, earlier, block["thinking"]):

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support import claude_answers as answers
 from tests.support.claude_answers import Fault
-from tests.support.claude_rules import MOST_INPUT, MOST_OUTPUT, THINKING_TYPES, problems_in
+from tests.support.claude_rules import EFFORTS, MOST_INPUT, MOST_OUTPUT, THINKING_TYPES, problems_in
 from tests.support.claude_stream import events_of
 
 KEY = "sk-ant-dummy-for-tests"
@@ -34,6 +34,8 @@ class ClaudeServer(ThreadingHTTPServer):
         """Seconds for which each stream stops short of its last events."""
         self.describes_models = True
         """False for a gateway that has no models endpoint."""
+        self.garble = lambda events: events
+        """Changes an answer's events before they are sent."""
         self._queued = []
         self._lock = threading.Lock()
         self.fail_at_rate(0)
@@ -95,9 +97,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if not self._has_key():
             return self._refuse_key()
+        if self.path.partition("?")[0] != "/v1/messages":
+            return self._fail(Fault(404, "not_found_error", "Not found"))
+        if "messages" not in body:
+            return self._fail(Fault(400, "invalid_request_error", "messages: Field required"))
         answer = self.server.answer_to(body)
         if not isinstance(answer, Fault):
-            return self._stream(list(events_of(answer, body)))
+            return self._stream(self.server.garble(list(events_of(answer, body))))
         if answer.status != 200:
             return self._fail(answer)
         begun = list(events_of(answers.answer(answers.text("Let me s")), body))[:-3]
@@ -131,9 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for event in events:
-            if event["type"] == "message_delta":
+            kind = event.get("type", "message_delta")
+            if kind == "message_delta":
                 time.sleep(self.server.pause_before_the_end)
-            chunk = f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+            chunk = f"event: {kind}\ndata: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         if dropped:
             self.close_connection = True
@@ -148,11 +155,12 @@ def _error(fault):
 def _info(model):
     kinds = ("adaptive", "between_tools", "disabled", "enabled")
     types = {kind: {"supported": kind in THINKING_TYPES[model]} for kind in kinds}
+    effort = {level: {"supported": True} for level in EFFORTS[model]}
     return {
         "type": "model",
         "id": model,
         "lifecycle": "active",
         "max_input_tokens": MOST_INPUT,
         "max_tokens": MOST_OUTPUT,
-        "capabilities": {"thinking": {"supported": True, "types": types}},
+        "capabilities": {"thinking": {"supported": True, "types": types}, "effort": effort},
     }

@@ -41,7 +41,6 @@ def test_a_reply_is_streamed_and_its_blocks_go_back_untouched(claude):
         ("not_yet_invented", "cut"),
         ("refusal", "refusal"),
         ("model_context_window_exceeded", "context_full"),
-        ("schema_enforcement_failed", "unparsed"),
     ],
 )
 def test_only_a_finished_reply_has_calls(claude, reason, stop):
@@ -137,7 +136,7 @@ def test_a_structured_answer_is_asked_for_without_its_bounds(claude):
     ("model", "think", "sent"),
     [
         ("claude", None, {"type": "adaptive", "display": "summarized"}),
-        ("claude", False, {"type": "between_tools"}),
+        ("claude-sonnet-5-5", False, {"type": "between_tools"}),
         ("claude-sonnet-4-6", True, {"type": "adaptive", "display": "summarized"}),
         ("claude-sonnet-4-6", False, {"type": "disabled"}),
         ("claude-haiku-4-5", None, None),
@@ -152,6 +151,10 @@ def test_thinking_is_asked_for_as_the_model_accepts_it(claude, model, think, sen
 @pytest.mark.parametrize(
     ("model", "options", "fix"),
     [
+        ("claude-sonnet-5-6", {"think": False}, "Leave out --no-think"),
+        ("claude", {"temperature": 0.0}, "Leave out --temperature"),
+        ("claude", {"effort": "xhigh"}, "Give --effort low, medium, high, max"),
+        ("claude-haiku-4-5", {"effort": "low"}, "Leave out --effort"),
         ("claude-opus-5-6", {"think": False}, "Leave out --no-think"),
         ("claude-haiku-4-5", {"think": True, "reply_tokens": 500}, "Raise --reply-tokens"),
         ("claude", {"window": 2_000_000}, "Lower --window"),

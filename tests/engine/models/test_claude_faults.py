@@ -35,7 +35,7 @@ def test_an_unreachable_server_is_a_passing_fault(monkeypatch):
         (Fault(402, "billing_error", "Pay."), "Add credit"),
         (Fault(200, "billing_error", "Pay."), "Add credit"),
         (Fault(429, "rate_limit_error", "You have reached your usage limits."), "raise its limit"),
-        (Fault(422, "invalid_request_error", f"Odd\n\x1b[2J{KEY}"), "another model"),
+        (Fault(422, "invalid_request_error", f"Odd\n\x1b[2J{KEY}"), "rejected the request: Odd"),
     ],
 )
 def test_a_lasting_fault_is_one_line_with_its_fix(claude, fault, fix):
@@ -73,6 +73,7 @@ BOUNDED = {"type": "json_schema", "schema": {"type": "integer", "minimum": 0}}
         ({"temperature": 0}, "temperature"),
         ({"tool_choice": {"type": "any"}}, "forced"),
         ({"thinking": {"type": "disabled"}}, "disabled"),
+        ({"thinking": {"type": "between_tools"}}, "between_tools"),
         ({"output_config": {"format": BOUNDED}}, "minimum"),
         ({"messages": [USER, {"role": "assistant", "content": "I"}]}, "prefill"),
         ({"messages": [USER, {"role": "assistant", "content": []}, USER]}, "empty"),

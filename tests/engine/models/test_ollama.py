@@ -1,46 +1,13 @@
 """What is sent to Ollama, and the answers that a tiny real model cannot be made to give."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from engine.core.chat import Limits, PassingFault, Reply, ToolCall
 from engine.core.errors import LastingFault
+from tests.support.canned_ollama import part
 from tests.support.chats import HELLO, PUZZLE, ask, check, continued
-
-
-def part(done=False, **message):
-    return {"message": {"role": "assistant", **message}, "done": done}
-
-
-class Canned(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if self.path == "/api/show":
-            info = {"general.architecture": "big", "big.context_length": 131_072}
-            status, lines = 200, [{"model_info": info, "capabilities": self.server.capabilities}]
-        else:
-            self.server.sent = body
-            status, lines = self.server.status, self.server.lines
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write("\n".join(map(json.dumps, lines)).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def canned(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Canned) as server:
-        server.capabilities = ["completion", "tools", "thinking"]
-        server.status, server.lines = 200, [part(done=True)]
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.server_port}")
-        yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -91,7 +58,7 @@ def test_without_native_tools_the_history_reads_as_the_model_must_write(canned):
     ("status", "lines", "stop"),
     [
         (200, [part(content='{"note": "la la la')], "cut"),
-        (200, [part(content="Not JSON", done=True)], "unparsed"),
+        (200, [part(content="Not JSON", done=True)], "done"),
         (500, [{"error": "error parsing tool call: raw='{'"}], "unparsed"),
         (200, [part(content="So"), {"error": "XML syntax error on line 3"}], "unparsed"),
     ],

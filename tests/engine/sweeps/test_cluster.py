@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -129,6 +130,14 @@ def test_no_scheduler_and_no_dask_are_one_message_each(tmp_path, monkeypatch, de
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = sweep(tmp_path, CHAIN, *words)
     assert done.code == 2 and ".[dask]" in done.err.splitlines()[-1]
+
+
+def test_a_port_that_accepts_and_says_nothing_is_no_scheduler(tmp_path, monkeypatch):
+    """As the dashboard's does."""
+    monkeypatch.setattr(ours, "PATIENCE", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        done = sweep(tmp_path, CHAIN, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert done.code == 1 and "dashboard" in done.err.splitlines()[-1]
 
 
 def estimated(folder):
