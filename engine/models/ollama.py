@@ -145,7 +145,7 @@ class Client(ollama.AsyncClient):
             malformed = PassingFault(f"Ollama at {address} sent a malformed answer about {model}.")
             raise (malformed if model else not_ollama) from None
         except ollama.ResponseError as error:
-            if not model and error.status_code in (400, 401, 404, 405, 501):
+            if not model and error.status_code in (400, 404, 405, 501):
                 raise not_ollama from None
             raise _fault_of(error, model, address) from None
 

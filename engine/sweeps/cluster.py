@@ -110,13 +110,12 @@ async def joined(
         ) from None
     for logger in ("distributed", "distributed.client"):  # Faults are told once, by us.
         logging.getLogger(logger).setLevel(logging.CRITICAL)
+    client = distributed.Client(address, asynchronous=True, timeout=PATIENCE, set_as_default=False)
     try:
         # Dask's own limit does not cover a port that accepts and then says nothing.
-        async with asyncio.timeout(PATIENCE):
-            client = await distributed.Client(
-                address, asynchronous=True, timeout=PATIENCE, set_as_default=False
-            )
+        await asyncio.wait_for(client, PATIENCE)
     except Exception:
+        await client.close()
         raise LastingFault(
             f"No Dask scheduler answers at {address[:80]}. Start one with `dask scheduler`, "
             "give its own port rather than its dashboard's, or leave out --scheduler."

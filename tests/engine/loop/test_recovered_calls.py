@@ -64,7 +64,7 @@ def test_an_evolver_rehearses_and_answers_in_text(claude, tmp_path):
             return answer(text(f"Here:\n```json\n{json.dumps(one_lesson(body))}\n```"))
         if body["tools"][0]["name"] != "rehearse":
             return answer(text(MISS))
-        rehearsal = "rehearse(anchor='green_ball', dx=0.2, dy='1', radius=0.4, improve=false)"
+        rehearsal = "rehearse(anchor='green_ball', dx=1.5, dy='-1', radius=0.2, improve=false)"
         return answer(text(rehearsal if len(body["messages"]) == 1 else "Enough."))
 
     claude.script = respond

@@ -118,7 +118,9 @@ def test_a_wrong_address_names_its_variable(claude, canned, monkeypatch, other_s
     monkeypatch.setenv("OLLAMA_HOST", claude.url if other_server else f"{canned.url}/v1")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", canned.url if other_server else f"{claude.url}/v1")
     for model, variable in (("ollama:big", "OLLAMA_HOST"), ("claude", "ANTHROPIC_BASE_URL")):
-        with pytest.raises(LastingFault, match=f"{variable}.* without /v1"):
+        with pytest.raises(
+            LastingFault, match=variable if other_server else f"{variable}.* without /v1"
+        ):
             check(model)
         done = hexa_lab("doctor", "--model", model, "--json")
         assert done.code == 1 and variable in done.out
