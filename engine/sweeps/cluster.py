@@ -110,14 +110,15 @@ async def joined(
         ) from None
     for logger in ("distributed", "distributed.client"):  # Faults are told once, by us.
         logging.getLogger(logger).setLevel(logging.CRITICAL)
+    client = distributed.Client(address, asynchronous=True, timeout=PATIENCE, set_as_default=False)
     try:
-        client = await distributed.Client(
-            address, asynchronous=True, timeout=PATIENCE, set_as_default=False
-        )
+        # Dask's own limit does not cover a port that accepts and then says nothing.
+        await asyncio.wait_for(client, PATIENCE)
     except Exception:
+        await client.close()
         raise LastingFault(
             f"No Dask scheduler answers at {address[:80]}. Start one with `dask scheduler`, "
-            "or leave out --scheduler."
+            "give its own port rather than its dashboard's, or leave out --scheduler."
         ) from None
     try:
         await _check_workers(client)
