@@ -5,8 +5,10 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
+from engine.agents.python_actor import OwnActor, View
+from engine.agents.python_evolver import EpisodeView, RoundView
 from engine.analysis.summary import Summary, summarise
-from engine.bridges.python_actor import OwnActor, View, actor_name, executor_with
+from engine.bridges.python_actor import actor_name, executor_with
 from engine.core.chat import ToolCall
 from engine.core.digests import code_digest
 from engine.core.errors import InputError, LastingFault
@@ -26,6 +28,7 @@ from levels.errors import LevelError
 from levels.placement import Placement, why_illegal
 from levels.scene import Scene
 from levels.shapes import Ball, Bar
+from skills.edits import Edit
 
 __all__ = [
     "Add",
@@ -33,6 +36,8 @@ __all__ = [
     "Ball",
     "Bar",
     "Comparison",
+    "Edit",
+    "EpisodeView",
     "InputError",
     "LastingFault",
     "LevelError",
@@ -42,6 +47,7 @@ __all__ = [
     "Push",
     "Remove",
     "Rollout",
+    "RoundView",
     "Scene",
     "Summary",
     "Task",

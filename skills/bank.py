@@ -24,7 +24,7 @@ class Ancestor(Record):
 
 
 class Transfer(Record):
-    """How a transfer wrote a bank, and what that cost."""
+    """How a transfer, or learning from conversations, wrote a bank, and what that cost."""
 
     model: str
     method: str
@@ -51,6 +51,8 @@ class Bank(Record):
     marks: dict[str, str] = {}
     """For each level of `seen` that came from a file: digests by which any copy of it is known."""
     transfer: Transfer | None = None
+    learned: Transfer | None = None
+    """Set where it was distilled from conversations that were had elsewhere."""
     rehearsal_rollouts: int = Field(default=0, ge=0)
     """All that went into it."""
     last_ids: dict[str, int] = {}

@@ -8,10 +8,21 @@ from functools import lru_cache
 from math import fsum
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 
 MAX_TEXT = 4_000
 """Characters in one field of an entry."""
+
+MAX_IMPORTED_TEXT = 100_000
+"""In the body of a SKILL.md, which becomes one principle."""
 
 MOST_SOURCES = 60
 """Those that an entry names. Older ones are only counted, so that a bank stays small."""
@@ -51,6 +62,8 @@ class Origin(Record):
     level: str | None = None
     """The level that it was listed under, if any."""
     fields: JsonObject
+    folder: str | None = None
+    """The name of the Agent Skills folder that it was read from, if any."""
 
 
 class _Entry(Record):
@@ -107,7 +120,7 @@ class Skill(_Entry):
     text_fields = ("title", "principle", "when_to_apply", "example")
 
     title: NeededText
-    principle: NeededText
+    principle: Annotated[str, StringConstraints(pattern=r"\S")]
     when_to_apply: Text = ""
     example: Text = ""
     prior: float = Field(default=0.5, ge=0, le=1)
@@ -118,6 +131,14 @@ class Skill(_Entry):
     """The scenes that its recipe won when it was last rehearsed, and those that it was tried on."""
     played: tuple[Count, Count] | None = None
     """Its recipe's wins and tries in play, apart from those that the recipe's own notes count."""
+
+    @field_validator("principle")
+    @classmethod
+    def _is_short_enough(cls, text: str, info: ValidationInfo) -> str:
+        origin = info.data.get("origin")
+        if len(text) > (most := MAX_IMPORTED_TEXT if origin and origin.folder else MAX_TEXT):
+            raise ValueError(f"string should have at most {most} characters")
+        return text
 
     @property
     def recipe_line(self) -> str:

@@ -34,7 +34,7 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
             edits, lost = edits_in(reply, _kinds(inputs), bool(recipes)), list[str]()
             if recipes:
                 edits, lost = await recipes.checked(edits, inputs)
-            return _checked(edits, inputs), lost
+            return unless_all_rejected(edits, inputs), lost
 
         edits = await ask_for_edits(
             ask,
@@ -90,7 +90,7 @@ def _recipes(inputs: EvolverInput) -> Recipes | None:
     return inputs.tasks.recipes if takes_them else None
 
 
-def _checked(edits: list[Edit], inputs: EvolverInput) -> list[Edit]:
+def unless_all_rejected(edits: list[Edit], inputs: EvolverInput) -> list[Edit]:
     revision = inputs.revised(edits)
     if revision.rejected and not revision.applied:
         raise NoUsableAnswer(f"every edit was rejected ({'; '.join(revision.rejected)[:400]}).")

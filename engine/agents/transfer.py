@@ -11,6 +11,7 @@ from engine.agents.prompts import entry_text, prompt
 from engine.core.agents import Ask, NoUsableAnswer
 from engine.core.chat import Limits, Reply, Request, UserMessage
 from engine.core.errors import InputError, LastingFault
+from engine.core.own_files import is_python
 from engine.core.settings import BUILTIN, Settings
 from engine.core.task_set import Experiment
 from engine.models.limits import estimate_tokens
@@ -29,6 +30,8 @@ def check_transfer(sources: Sequence[Bank], experiment: Experiment) -> None:
             "Transfer needs a language model: the built-in agent's recipes name one level's "
             "objects. Give --model claude or --model ollama:NAME."
         )
+    if is_python(experiment.settings.evolver_model):
+        raise InputError("Transfer needs a language model, not a function. Give --model one.")
     if any(tasks.name == bank.level or tasks.seeds_seen(bank) for bank in sources):
         raise InputError(
             f"One of these banks has learned from {tasks.name} itself, so this would be no "

@@ -89,7 +89,8 @@ def differences(a: Data | None, b: Data | None) -> Differences:
     """Of two that are on one level, which may go by two names."""
     if a is None or b is None:
         return {}
-    keys = (key for key in a | b if key != "level")
+    mere_names = ("level", "prompt_set") if a.get("prompts") == b.get("prompts") else ("level",)
+    keys = (key for key in a | b if key not in mere_names)
     return {key: (a.get(key), b.get(key)) for key in keys if a.get(key) != b.get(key)}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from engine.analysis.sources import Source, figures, from_run
 from engine.core.errors import InputError
-from engine.core.settings import INCIDENTAL
+from engine.core.settings import EXTERNAL, INCIDENTAL
 from engine.core.values import Data
 from engine.store.run import SETTINGS_FILE
 from skills.errors import BankError
@@ -42,8 +42,8 @@ def method_key(method: Data) -> str:
 
 
 def _by_content(method: Data) -> Data:
-    """Without the names of level files, which any copy changes."""
-    known = dict(method)
+    """Without the names of level files and prompts, which any copy changes."""
+    known = {key: value for key, value in method.items() if key != "prompt_set"}
     if known.get("level_digest"):
         del known["level"]
     if marks := known.pop("marks", None):
@@ -110,7 +110,8 @@ def join_pieces(runs: Sequence[Source]) -> list[Source]:
     for run in runs:
         if run.settings and run.only_seed is not None:
             same = run.settings | {"seeds": "", "bank": run.bank, "curated": run.curated}
-            if not run.agent:  # A server that is started for each episode cannot know its client.
+            # A server that is started for each episode cannot know its client.
+            if run.model == EXTERNAL and not run.agent:
                 same["agent_digest"] = ""
             alike[method_key(same | {"max_cost": 0, "max_tokens": 0, "jobs": 0})].append(run)
     replaced: dict[int, Source | None] = {}

@@ -183,7 +183,7 @@ def from_run(path: Path) -> Source:
         else {},
         transfer=first_bank.transfer,
         marks=first_bank.marks,
-        is_exact=settings.model == BUILTIN and not settings.language_models,
+        is_exact=settings.model == BUILTIN and not (settings.language_models or settings.functions),
         only_seed=settings.seeds[0] if is_piece else None,
         last_bank=fingerprint(last_bank) if learned else "",
     )
@@ -192,7 +192,9 @@ def from_run(path: Path) -> Source:
 def described(settings: Settings) -> Data:
     """Two ways to say the same thing are not a difference."""
     evolver = "" if settings.evolver == settings.model else settings.evolver
-    return settings.model_dump(mode="json") | {"evolver": evolver}
+    # The prompts go by their digest, which a run's identity holds. This is only their name.
+    named = {"prompt_set": settings.prompts} if settings.prompts else {}
+    return settings.model_dump(mode="json", exclude={"prompts"}) | {"evolver": evolver} | named
 
 
 def figures(results: Sequence[Played], budget: int) -> Data:

@@ -11,7 +11,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import Field
 
-from engine.agents.prompts import prompt
+from engine.agents.prompts import prompt, prompts_of
 from engine.bridges.external import ExternalAgent
 from engine.core.chat import ToolCall
 from engine.core.errors import InputError
@@ -83,7 +83,8 @@ _edit_with_recipes.__name__, _edit_with_recipes.__doc__ = edit_bank.__name__, ed
 async def serve(run: Run, changes: Data) -> None:
     """Until the client leaves. Every turn is in the log by then, so a restart goes on from it."""
     settings, agent, tasks = run.settings.changed(changes), ExternalAgent(run), tasks_of(run)
-    server = _server_for(agent, tasks)
+    with prompts_of(settings):
+        server = _server_for(agent, tasks)
     with run.writing():
         async with connected(settings, run.state.spent) as caller:
             await caller.bring(EXTERNAL, agent)

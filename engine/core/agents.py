@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
+from typing import Any, Protocol
 
 from engine.core.chat import Reply, Request, ToolCall
 from engine.core.episode import Episode
@@ -78,6 +78,12 @@ class Recipes(Protocol):
 
     def offer(self, skill: Skill, seed: int) -> tuple[Offer, str]:
         """The skill's recipe as it works out for that seed, and the same in words."""
+
+    def suggestion(self, action: Data) -> Any:
+        """An offer's action, as an Actor in Python is given it."""
+
+    def call_at(self, numbers: Iterable[float]) -> ToolCall:
+        """What such an Actor means by bare numbers. Raises TypeError if they do not fit."""
 
     def fits(self, recipe: Data) -> bool:
         """Whether it names only things that these tasks have."""

@@ -20,6 +20,7 @@ from pydantic import (
 from engine.core.chat import ModelOptions
 from engine.core.errors import InputError, advice
 from engine.core.methods import METHODS, Method
+from engine.core.own_files import OwnFiles, OwnFunction, Role, is_python
 from engine.core.values import Data, Value
 from skills.documents import explain
 from skills.retrieval import Policy
@@ -91,9 +92,12 @@ class BankSettings(Policy, title="Bank"):
 
 class ModelSettings(Value, title="Models"):
     model: str = option(
-        BUILTIN, "The Actor: builtin, claude, claude-ID or ollama:NAME.", title="Actor"
+        BUILTIN,
+        "The Actor: builtin, claude, claude-ID, ollama:NAME or py:FILE:FUNCTION.",
+        title="Actor",
     )
     evolver: str = option("", "The Evolver: the same choices.", "the Actor's model")
+    prompts: PathText = option("", "A folder of prompts, from `hexa-lab prompts`.", "hexa-lab's")
     agent: str = option(
         "", "A name for the outside agent. Only named runs are repeats.", max_length=80
     )
@@ -149,6 +153,9 @@ class TaskChoice(PuzzleSettings, TaskSettings):
 
 
 class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
+    own: OwnFiles = Field(default=OwnFiles(), exclude=True, repr=False)
+    """The text behind `prompts`, and behind a py: model. A run keeps it in files."""
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         sets = {
@@ -195,6 +202,8 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
                 f"{self.method} means nothing for the built-in agent, as {self.rules.needs_words}; "
                 "give --model claude or --model ollama:NAME"
             )
+        if self.rules.needs_words and is_python(self.model):
+            raise ValueError(f"{self.method} needs a language model; choose another --method")
         if self.rules.play == "two_trials" and self.turns < 2:
             raise ValueError(f"{self.method} has two trials, so it needs --turns 2 or more")
         if self.rules.play == "random" and self.model != BUILTIN:
@@ -232,7 +241,15 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
         """Those that the run will call."""
         # A person's wins can be handed to the Evolver under any method.
         names = [self.model, *[self.evolver_model] * (self.evolves or self.model == PERSON)]
+        names = [name for name in names if not is_python(name)]
         return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON, EXTERNAL)]
+
+    @property
+    def functions(self) -> dict[Role, OwnFunction]:
+        """The user's own that stand in for models."""
+        return {
+            role: it for role, it in self.own.functions.items() if is_python(getattr(self, role))
+        }
 
     @property
     def model_options(self) -> ModelOptions:

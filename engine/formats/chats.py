@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from engine.agents.actors import request_for
+from engine.agents.prompts import prompts_of
 from engine.core.chat import Reply, Request, UserMessage
 from engine.core.episode import Episode, Turn
 from engine.core.values import Data
@@ -33,7 +34,9 @@ def chats_of(state: RunState) -> Iterator[Data]:
         if episode.outcome == "error":
             lost = reward(False, len(episode.turns))
             facts |= {"reward": lost, "outcome": "lost", "error": episode.end.error}
-        for chat in _conversations(episode):
+        with prompts_of(state.settings):
+            chats = list(_conversations(episode))
+        for chat in chats:
             # Where a person took every turn, there is nothing of the Actor's to learn from.
             if any(message["role"] == "assistant" for message in chat["messages"]):
                 yield chat | {key: value for key, value in facts.items() if key not in chat}

@@ -10,7 +10,7 @@ from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Schedule, Settings, 
 from engine.core.task import Task, defines
 from engine.core.task_set import Experiment, TaskSet
 from engine.core.values import Data
-from engine.models.catalog import resolve
+from engine.launch.own_files import with_agents
 from engine.physics.settings import canonical
 from engine.store.run import Run, open_bank
 from engine.tasks.catalog import find_tasks, tasks_of
@@ -35,9 +35,7 @@ def configure(given: Mapping[str, Any]) -> Experiment:
         "shift": canonical(given.get("shift", "")),
         "set": _options(given.get("set", {})),
     }
-    for role in ("model", "evolver"):
-        if given.get(role) not in (None, "", EXTERNAL, PERSON if role == "model" else ""):
-            given[role] = resolve(str(given[role]))
+    given = with_agents(given)
     if given.get("warmup_from"):
         given.setdefault("warmup", ())  # The files name their own seeds.
     is_class = isinstance(level, type) and issubclass(level, Task)
@@ -193,6 +191,8 @@ def _check_seeds(settings: Settings, tasks: TaskSet) -> None:
 def _idle_options(settings: Settings) -> Iterator[str]:
     if settings.interventions and settings.model == BUILTIN:
         yield "Only a language model calls the what-if tool, so --interventions changes nothing."
+    if settings.prompts and settings.model == settings.evolver_model == BUILTIN:
+        yield "The built-in agent reads no prompt, so --prompts changes nothing."
     if settings.rules.memory == "bank" and not settings.top_skills:
         yield "With --top-skills 0 the Actor is given no skill."
     one_round = len(settings.seeds) <= settings.round_size and not settings.test_seeds

@@ -10,6 +10,7 @@ from engine.core import events
 from engine.core.episode import Episode
 from engine.core.errors import InputError, LastingFault
 from engine.core.task_set import TaskSet
+from engine.launch.own_files import function_file
 from engine.launch.start import run_to_end
 from engine.loop.curating import Curator
 from engine.loop.steering import Steering
@@ -21,13 +22,14 @@ Status = Literal["running", "paused", "held", "following", "stopped", "finished"
 
 
 def code_notice(*runs: Run) -> str:
-    """What a person is told before these runs' task code is run. It loads none of it."""
+    """What a person is told before these runs' own code is run. It loads none of it."""
     places = []
     for run in runs:
         if (origin := run.header.level) and origin.source:
             file = Path(origin.source.rpartition(":")[0])
             found = file if not origin.file or file.is_file() else copy_in(run.path, origin)
             places.append(f"in {found}" if origin.file else f"of the task {origin.source}")
+        places += [f"in {function_file(run, role)}" for role in run.settings.functions]
     return f"This runs the code {' and '.join(dict.fromkeys(places))}." if places else ""
 
 

@@ -15,6 +15,7 @@ from engine.core.settings import BUILTIN, PERSON
 from engine.core.task_set import Experiment
 from engine.core.values import Data
 from engine.launch.experiments import configure, marked_bank, prepared
+from engine.launch.own_files import reload_own_files
 from engine.launch.start import connected, create_run, write_run
 from engine.loop.episode import catch_up, persons_turn
 from engine.loop.evolution import evolve
@@ -108,6 +109,7 @@ class Match:
         """One seed at a time, so that nothing is spent on one that the person never sees."""
         if run := self.agent:
             with run.writing():
+                reload_own_files(run)
                 async with connected(run.settings, run.state.spent) as caller:
                     runner = Runner(run, tasks_of(run), local_executor(caller), Steering(run))
                     await runner.play(self._round_of(seed), seed)
@@ -131,6 +133,7 @@ class Match:
             wins = [each for each in episodes if each.outcome == "won" and each.id not in taught]
             if not wins:
                 raise InputError("You have no new win to teach from.")
+            reload_own_files(run)
             spent = run.state.spent + self.agent.state.spent if self.agent else run.state.spent
             async with connected(run.settings, spent) as caller:
                 await evolve(run, tasks, len(done) + 1, wins, local_executor(caller), Steering(run))

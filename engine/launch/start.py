@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from engine.agents.prompts import all_prompts
+from engine.agents.prompts import our_prompts
 from engine.core.chat import FREE, Usage
 from engine.core.digests import digest
 from engine.core.errors import InputError
@@ -13,6 +13,7 @@ from engine.core.events import EpisodeReopened, Event, RunResumed
 from engine.core.settings import Settings
 from engine.core.task_set import Experiment, TaskSet
 from engine.launch.experiments import check_playable, check_prospects, prepared
+from engine.launch.own_files import reload_own_files
 from engine.loop.jobs import Executor, local_executor
 from engine.loop.rounds import Runner
 from engine.loop.steering import Steering
@@ -41,14 +42,17 @@ def write_run(folder: Path, experiment: Experiment, bank: Bank, agent: str = "")
         from engine.formats.warmups import recorded_events
 
         events += recorded_events(experiment)
-    return Run.create(folder, experiment, bank, shapers(experiment.tasks, agent), events)
+    return Run.create(folder, experiment, bank, shapers(experiment, agent), events)
 
 
-def shapers(tasks: TaskSet, agent: str = "") -> dict[str, str]:
+def shapers(experiment: Experiment, agent: str = "") -> dict[str, str]:
     """Digests of what shapes a run besides its settings."""
+    settings, tasks = experiment.settings, experiment.tasks
+    code = {role: function.digest for role, function in settings.functions.items()}
     digests = {
-        "prompts": digest(all_prompts(), tasks.wording),
-        "agent_digest": agent,
+        "prompts": digest(our_prompts() | settings.own.prompts, tasks.wording),
+        "agent_digest": code.get("model", agent),
+        "evolver_digest": code.get("evolver", ""),
         "level_digest": tasks.origin.digest if tasks.origin else "",
     }
     return {key: value for key, value in digests.items() if value}
@@ -86,7 +90,8 @@ async def run_to_end(
                 f"{run.path} was made under other physics, so it can be read but not resumed. "
                 "Start a new run; --bank takes over what this one learned."
             )
-        had, now = run.identity, shapers(tasks, agent)
+        reload_own_files(run)
+        had, now = run.identity, shapers(Experiment(run.settings, tasks), agent)
         shaped_by = {key: now[key] for key in now if not str(had.get(key)).endswith(now[key])}
         async with AsyncExitStack() as stack:
             if executor is None:

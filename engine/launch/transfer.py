@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engine.agents.prompts import prompts_of
 from engine.agents.transfer import transfer
 from engine.core.agents import BeforeTurn, NoUsableAnswer
 from engine.core.digests import digest
@@ -47,7 +48,8 @@ class TransferJob:
         model = self.settings.model
         ask = logged(partial(caller.ask, model, None, record), record, self.progress, 0, "skills")
         try:
-            return await transfer(self.sources, self.experiment, ask, caller.limits[model])
+            with prompts_of(self.settings):
+                return await transfer(self.sources, self.experiment, ask, caller.limits[model])
         except NoUsableAnswer as error:
             record(EditsProposed(round=0, name="skills", failure=str(error)))
             raise LastingFault(f"The model wrote no usable skill: {error}") from None
@@ -84,7 +86,7 @@ def question_digest(experiment: Experiment, banks: Sequence[Bank]) -> str:
 def _writer(experiment: Experiment) -> object:
     settings = experiment.settings
     model = settings.evolver_model, settings.model_options, settings.max_skills
-    return *model, shapers(experiment.tasks)
+    return *model, shapers(experiment)
 
 
 def _method_behind(source: Path) -> str:
@@ -92,5 +94,5 @@ def _method_behind(source: Path) -> str:
     if not source.is_dir():
         return fingerprint(load_bank(source))
     run = Run(source)
-    settings = run.settings.model_dump(exclude={*INCIDENTAL, "bank"})
+    settings = run.settings.model_dump(exclude={*INCIDENTAL, "bank", "prompts"})
     return digest(settings, run.identity, fingerprint(run.bank(0)), run.bank().curated)

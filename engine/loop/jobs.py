@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from engine.agents.actors import model_actor
 from engine.agents.evolver import model_evolver
+from engine.agents.prompts import prompts_of
 from engine.core.agents import Actor, Ask, BeforeTurn, Evolver, EvolverInput, NoUsableAnswer, dice
 from engine.core.chat import Reply, Request, UserMessage
 from engine.core.episode import Episode
@@ -15,6 +16,7 @@ from engine.core.events import EditsProposed, EvolverAsked, EvolverReplied, Pass
 from engine.core.settings import BUILTIN, Settings
 from engine.core.task_set import Experiment
 from engine.loop.episode import play_episode
+from engine.loop.own_agents import own_actor, own_evolver
 from engine.loop.session import Session
 from engine.models.caller import Caller
 from engine.store.state import Pass
@@ -39,7 +41,8 @@ class EpisodeJob:
     ) -> None:
         async with Session(self.experiment, self.progress.start.seed) as task:
             actor = actor or self._actor(task, caller, record)
-            await play_episode(self.progress, task, actor, record, before_turn)
+            with prompts_of(self.settings):
+                await play_episode(self.progress, task, actor, record, before_turn)
 
     def _actor(self, task: Session, caller: Caller, record: Recorder) -> Actor:
         settings, recipes = self.settings, self.experiment.tasks.recipes
@@ -49,6 +52,8 @@ class EpisodeJob:
 
         if settings.rules.play == "random":
             return at_random
+        if function := settings.functions.get("model"):
+            return own_actor(function, self.experiment)
         if settings.model == BUILTIN and recipes:
             return recipes.builtin_actor(settings.rng)
         return model_actor(partial(caller.ask, settings.model, self.progress.id, record))
@@ -66,7 +71,8 @@ class PassJob:
     async def do(self, caller: Caller, record: Recorder, before_turn: BeforeTurn) -> None:
         inputs, outcome = self.inputs, dict[str, Any]()
         try:
-            revision = inputs.revised(await self._evolver(caller, record)(inputs))
+            with prompts_of(self.settings):
+                revision = inputs.revised(await self._evolver(caller, record)(inputs))
             outcome = {"edits": revision.applied, "rejected": revision.rejected}
         except NoUsableAnswer as error:
             outcome = {"failure": str(error)}
@@ -75,6 +81,8 @@ class PassJob:
 
     def _evolver(self, caller: Caller, record: Recorder) -> Evolver:
         inputs, model = self.inputs, self.settings.evolver_model
+        if function := self.settings.functions.get("evolver"):
+            return own_evolver(function)
         if model == BUILTIN and (recipes := inputs.tasks.recipes):
             return recipes.builtin_evolver
         ask = partial(caller.ask, model, None, record)

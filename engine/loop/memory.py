@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from engine.agents.prompts import entry_text, prompt
+from engine.agents.prompts import entry_text, prompt, prompts_of
 from engine.agents.transcripts import Detail, transcript
 from engine.core.episode import Episode
 from engine.core.events import EpisodeStarted, Offer
@@ -38,11 +38,12 @@ class Retriever:
         self._features: dict[int, Mapping[str, float]] = {}
 
     async def recall(self, bank: Bank, seed: int) -> Memory:
-        match self._settings.rules.memory:
-            case "bank":
-                return await self._from_bank(bank, seed)
-            case "wins":
-                return await self._from_wins(seed)
+        with prompts_of(self._settings):
+            match self._settings.rules.memory:
+                case "bank":
+                    return await self._from_bank(bank, seed)
+                case "wins":
+                    return await self._from_wins(seed)
         return Memory()
 
     async def remember(self, round: Iterable[Episode]) -> None:
@@ -117,6 +118,11 @@ def episode_start(
     experiment: Experiment, round: Round, seed: int, memory: Memory
 ) -> EpisodeStarted:
     """Methods differ in as little of it as they can."""
+    with prompts_of(experiment.settings):
+        return _start(experiment, round, seed, memory)
+
+
+def _start(experiment: Experiment, round: Round, seed: int, memory: Memory) -> EpisodeStarted:
     settings, tasks = experiment.settings, experiment.tasks
     trials = 2 if settings.rules.play == "two_trials" else 1
     turns = -(-settings.turns // trials)

@@ -12,13 +12,14 @@ from tempfile import TemporaryDirectory
 from engine.core.digests import digest
 from engine.core.errors import InputError
 from engine.core.events import BankSaved, Event, Replied
+from engine.core.own_files import OwnFiles, OwnFunction, Role
 from engine.core.settings import EXTERNAL, Settings
 from engine.core.task_set import Experiment, Origin, TaskSet
 from engine.core.values import Value
 from engine.store.log import EventLog
 from engine.store.state import RunState
 from skills.bank import Bank
-from skills.documents import read_toml, validated, write_toml, write_whole
+from skills.documents import read_text, read_toml, validated, write_toml, write_whole
 from skills.files import load_bank, save_bank
 
 RUNS = Path("runs")
@@ -27,6 +28,7 @@ RUNS = Path("runs")
 FORMAT = 2
 SETTINGS_FILE = "run.toml"
 LOG_FILE = "events.jsonl"
+PROMPTS = "prompts"
 
 
 class Header(Value):
@@ -39,13 +41,19 @@ class Header(Value):
     """Digests of the prompts, and of an Actor from Python."""
     settings: Settings
     level: Origin | None = None
+    functions: dict[Role, OwnFunction] | None = None
+    """Where its py: models came from, without their text."""
 
 
 def read_header(path: Path) -> Header:
     file = path / SETTINGS_FILE
     if not file.is_file():
         raise InputError(f"{path} is not a run: give a folder that holds a {SETTINGS_FILE}.")
-    return validated(Header, read_toml(file, FORMAT), file)
+    header = validated(Header, read_toml(file, FORMAT), file)
+    copies = sorted((path / PROMPTS).glob("[a-z]*.txt")) if header.settings.prompts else []
+    prompts = {copy.stem: read_text(copy).strip() for copy in copies}
+    own = OwnFiles(prompts=prompts, functions=header.functions or {})
+    return header.model_copy(update={"settings": header.settings.model_copy(update={"own": own})})
 
 
 class Run:
@@ -80,7 +88,8 @@ class Run:
                 f"{path} already exists, and a run never overwrites anything. "
                 "Choose another --out, or go on with a run by `hexa-lab resume`."
             )
-        tasks = experiment.tasks
+        tasks, functions = experiment.tasks, experiment.settings.functions
+        places = {role: OwnFunction(path=it.path, name=it.name) for role, it in functions.items()}
         header = Header(
             created=datetime.now(UTC),
             physics=tasks.physics,
@@ -88,6 +97,7 @@ class Run:
             shaped_by=shaped_by,
             settings=experiment.settings,
             level=tasks.origin,
+            functions=places or None,
         )
         with _made_whole(path) as folder:
             log = EventLog(folder / LOG_FILE)
@@ -97,8 +107,10 @@ class Run:
             if tasks.origin and tasks.origin.file:
                 (copy := copy_in(folder, tasks.origin)).parent.mkdir()
                 write_whole(copy, tasks.copy_text)
+            _copy_own_files(folder, experiment.settings)
             save_bank(bank, _bank_file(folder, 0))
-            content = header.model_dump(mode="json", exclude_none=True)
+            no_text = {"functions": {"__all__": {"text"}}}
+            content = header.model_dump(mode="json", exclude_none=True, exclude=no_text)
             write_toml(folder / SETTINGS_FILE, {"format": FORMAT, **content})
         run = cls(path)
         run.tasks = tasks
@@ -209,6 +221,19 @@ def open_bank(path: Path) -> Bank:
 
 def copy_in(run: Path, origin: Origin) -> Path:
     return run / "level" / Path(origin.file).name
+
+
+def function_copy(run: Path, role: Role, file: Path) -> Path:
+    return run / "agents" / role / file.name
+
+
+def _copy_own_files(run: Path, settings: Settings) -> None:
+    files = {run / PROMPTS / f"{name}.txt": f"{it}\n" for name, it in settings.own.prompts.items()}
+    for role, function in settings.functions.items():
+        files[function_copy(run, role, Path(function.path))] = function.text
+    for file, text in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, text)
 
 
 def has_learned(run: Path) -> bool:

@@ -20,7 +20,7 @@ MAX_RUNS = 5_000
 CAPS = ("max_cost", "max_tokens")
 _AXES = {"level": "levels", "method": "methods", "model": "models"}
 # Only the keys are checked here. The values of settings are checked run by run.
-_KEYS = [name for name in Settings.model_fields if name not in _AXES]
+_KEYS = [name for name in Settings.model_fields if name not in (*_AXES, "own")]
 _SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
 
 

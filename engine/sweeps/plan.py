@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.analysis.methods import FEWEST_REPEATS
 from engine.core.chat import FREE, Usage
+from engine.core.digests import digest
 from engine.core.errors import InputError
 from engine.core.schedule import schedule
 from engine.core.settings import INCIDENTAL, Settings
@@ -73,7 +74,8 @@ def too_few_repeats(runs: Sequence[Planned]) -> tuple[str, ...]:
     method_of: dict[Planned, int] = {}
     rngs = defaultdict[int, set[int]](set)
     for run in runs:
-        own = run.settings.model_dump_json(exclude={*INCIDENTAL, "bank"})
+        own = run.settings.model_dump_json(exclude={*INCIDENTAL, "bank", "prompts"})
+        own += run.settings.own.model_dump_json()
         bank = tuple(method_of[source] for source in run.sources) or run.settings.bank
         method = (own, *run.experiment.level_mark.values(), bank, run.transfers)
         method_of[run] = numbers.setdefault(method, len(numbers))
@@ -136,6 +138,11 @@ def _check_same(run: Run, wanted: Experiment) -> None:
     if run.is_puzzle:  # A task's code may have been mended. The run then notes that it changed.
         stored["level_digest"] = run.identity.get("level_digest", "")
         now["level_digest"] = wanted.level_mark.get("level_digest", "")
+    if stored["prompts"] != now["prompts"]:
+        raise InputError(
+            f"{run.path} was made with other prompts than the sweep now gives, and has a copy of "
+            "its own. Put those back, rename the entry, or give another --out."
+        )
     for key, value in now.items():
         if stored[key] != value:
             raise InputError(
@@ -147,4 +154,5 @@ def _check_same(run: Run, wanted: Experiment) -> None:
 def _essentials(settings: Settings) -> Data:
     # A bank goes by its name, so that the folder can be moved.
     bank = {"bank": Path(settings.bank).name}
-    return settings.model_dump(mode="json", exclude={*CAPS, "jobs", "time_limit"}) | bank
+    prompts = {"prompts": digest(sorted(settings.own.prompts.items()))}
+    return settings.model_dump(mode="json", exclude={*CAPS, "jobs", "time_limit"}) | bank | prompts

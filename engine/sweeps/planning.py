@@ -1,5 +1,6 @@
 """From a sweep's entries to its runs. Whatever can be refused is refused here."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,12 +10,15 @@ from hashlib import sha256
 from itertools import pairwise, product
 from pathlib import Path
 
+from engine.core.digests import digest
 from engine.core.errors import InputError, advice
+from engine.core.own_files import PYTHON, is_python
 from engine.core.schedule import schedule
 from engine.core.settings import BUILTIN, PERSON, Settings
 from engine.core.task_set import Experiment
 from engine.core.values import Data
 from engine.launch.experiments import check_playable, check_prospects, configure, prepared
+from engine.launch.own_files import function_named
 from engine.models.catalog import check_price
 from engine.store.run import RUNS
 from engine.sweeps.file import Entry, label, read_entries, shortened, spelled
@@ -37,6 +41,8 @@ class Cell:
     """Those of them that vary within the entry."""
     sources: tuple[str, ...]
     """The entries that its bank comes from."""
+    actor: str
+    """Its model, or its function as the file names it."""
 
     @property
     def settings(self) -> Settings:
@@ -44,7 +50,7 @@ class Cell:
 
 
 def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Iterator[Cell]:
-    """A bank's path is found from the folder `beside`."""
+    """The paths of banks, prompts and functions are found from the folder `beside`."""
     places: dict[tuple[str, str], int] = {}
     rngs: set[int] = set()
     models = [model] if model else entry.models
@@ -53,11 +59,14 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
         chosen = dict(zip(entry.axes, choices, strict=True))
         given = entry.settings | {key: entry.axes[key][at] for key, at in chosen.items()}
         actor = BUILTIN if method.strip().lower() == "random" else actor
-        named = {"level": level, "method": method, "model": actor}
+        found = actor if model else _function_beside(actor, beside)
+        named = {"level": level, "method": method, "model": found}
         experiment = _configured(entry, given | limits | named, beside)
         settings = experiment.settings
         # A path stays as it was written, so that the sweep can be moved.
-        given |= settings.model_dump(mode="json", include=given.keys() - {"bank"})
+        paths = {"bank", "prompts", *settings.functions}
+        given |= settings.model_dump(mode="json", include=given.keys() - paths)
+        actor = actor if "model" in paths else settings.model
         for key, at in chosen.items():
             if places.setdefault((key, spelled(given[key])), at) != at:
                 raise InputError(f"{key} lists {spelled(given[key]):.80} twice. Keep one.")
@@ -66,7 +75,7 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
         sources = (given["bank_from"],) if "bank_from" in given else entry.transfer_from
         for repeat in range(entry.repeats):
             own = experiment.changed({"rng": settings.rng + repeat})
-            yield Cell(repeat, own, given, axes, sources)
+            yield Cell(repeat, own, given, axes, sources, actor)
     for low, high in pairwise(sorted(rngs)):
         if high - low < entry.repeats:
             raise InputError(
@@ -81,9 +90,18 @@ def _configured(entry: Entry, given: Data, beside: Path) -> Experiment:
         given = given | {"bank": "pending", "bank_from": None}
     elif given.get("bank"):
         given = given | {"bank": str((beside / str(given["bank"])).absolute())}
+    if given.get("prompts"):
+        given = given | {"prompts": beside / os.path.expanduser(str(given["prompts"]))}  # noqa: PTH111
+    if given.get("evolver"):
+        given = given | {"evolver": _function_beside(str(given["evolver"]), beside)}
     if given["model"] == PERSON:
         raise InputError("a person cannot play in a sweep; choose a model.")
     return configure(given)
+
+
+def _function_beside(model: str, beside: Path) -> str:
+    named = function_named(model)
+    return f"{PYTHON}{beside / named[0]}:{named[1]}" if named else model
 
 
 def sources_first(entries: Mapping[str, Entry], path: Path) -> list[str]:
@@ -115,7 +133,7 @@ class Sources:
         if run.settings.rules.memory != "bank":
             self._bankless.setdefault(name, run.settings.method)
         place = self._place(name, cell)
-        for model in (run.settings.model, None):
+        for model in (cell.actor, None):
             for level in (run.settings.level, None):
                 self._runs[place, model, level][run] = None
 
@@ -126,12 +144,13 @@ class Sources:
             raise InputError(
                 f"transfer needs the bank of a level other than {cell.settings.level}."
             )
-        if entry.transfer_from and cell.settings.evolver_model == BUILTIN:
+        evolver = cell.settings.evolver_model
+        if entry.transfer_from and (evolver == BUILTIN or is_python(evolver)):
             raise InputError("transfer needs a language model. Set models or evolver to one.")
         return tuple(dict.fromkeys(sources))
 
     def _from(self, name: str, entry: Entry, cell: Cell) -> list[Planned]:
-        source, model, level = self._entries[name], cell.settings.model, cell.settings.level
+        source, model, level = self._entries[name], cell.actor, cell.settings.level
         if cell.repeat >= source.repeats:
             raise InputError(f"it has more repeats than {name!r}. Give both the same number.")
         if name in self._bankless:
@@ -180,6 +199,7 @@ def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> 
                 planned = _planned(name, entry, cell, sources.of(entry, cell), folder)
                 # Two entries can ask for the very same run, above all under --model.
                 key = f"{planned.settings.model_dump_json()} {cell.experiment.level_mark}"
+                key += digest(planned.settings.own.model_dump())
                 planned = runs.setdefault(key, planned)
                 sources.add(name, cell, planned)
                 for axis, value in cell.axes.items():
@@ -198,7 +218,8 @@ def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> 
 
 def _run_name(entry: str, cell: Cell) -> str:
     settings = cell.settings
-    name = "-".join([entry, _safe(settings.level), settings.method, _safe(settings.model)])
+    actor = shortened(cell.actor, 80) if is_python(settings.model) else _safe(cell.actor)
+    name = "-".join([entry, _safe(settings.level), settings.method, actor])
     if cell.axes:
         name = f"{name}-{label(cell.axes)}"
         name = shortened(name, _LONGEST_NAME) if len(name) > _LONGEST_NAME else name
@@ -214,8 +235,8 @@ def _planned(
         bank = folder / sources[0].name
         if transfers:
             # Named after its sources too, so that a stored run shows when they have changed.
-            digest = sha256(" ".join(source.name for source in sources).encode()).hexdigest()[:8]
-            bank = folder / TRANSFERS / f"{run}-{digest}.toml"
+            mark = sha256(" ".join(source.name for source in sources).encode()).hexdigest()[:8]
+            bank = folder / TRANSFERS / f"{run}-{mark}.toml"
         experiment = experiment.changed({"bank": str(bank.absolute())})
         seen = frozenset().union(*(source.shaped_by for source in sources))
         check_playable(experiment, outside=False)

@@ -80,7 +80,8 @@ class Sweeper:
             ended[planned].set()
 
         async def play(planned: Planned) -> None:
-            agents = planned.models or {BUILTIN}
+            own = {function.path for function in planned.settings.functions.values()}
+            agents = planned.models | own or {BUILTIN}
             async with open_runs:
                 if self.to_do.keys() & planned.sources or agents & self._stalled:
                     return

@@ -7,9 +7,7 @@ from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout, suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.util import decode_source
-from linecache import cache as source_lines
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -20,13 +18,12 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 from engine.core.digests import code_digest, digest
 from engine.core.errors import InputError, advice, own_traceback
 from engine.core.generators import separate_generators
+from engine.core.modules import load_module, read_code
 from engine.core.settings import Settings
 from engine.core.task import Task
 from engine.core.task_set import Origin, TaskSet
 from engine.core.tools import Tool, fields_of, problems_in, values_in
 from engine.core.values import Data
-
-MAX_BYTES = 2_000_000
 
 _given: dict[str, type[Task]] = {}
 """Classes that were handed over from Python, which may have no name to be imported by."""
@@ -43,16 +40,9 @@ class Code:
 
     @classmethod
     def in_file(cls, path: Path, class_name: str = "") -> "Code":
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-            text = decode_source(path.read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (UnicodeDecodeError, SyntaxError):
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        text = read_code(path)
         place = str(path.absolute())
-        names = _tasks_in(_module(place, text))
+        names = _tasks_in(load_module(place, text))
         if not names:
             raise InputError(
                 f"{path} has no task: write a subclass of engine.api.Task with a @tool."
@@ -78,12 +68,12 @@ class Code:
     @property
     def is_alone(self) -> bool:
         """The only task of its file."""
-        return self.text is not None and len(_tasks_in(_module(self.place, self.text))) == 1
+        return self.text is not None and len(_tasks_in(load_module(self.place, self.text))) == 1
 
     def load(self) -> type[Task]:
         separate_generators()
         if self.text is not None:
-            found = getattr(_module(self.place, self.text), self.class_name)
+            found = getattr(load_module(self.place, self.text), self.class_name)
         else:
             try:
                 with redirect_stdout(sys.stderr):
@@ -268,19 +258,3 @@ def _tasks_in(module: ModuleType) -> list[str]:
     classes = {name: it for name, it in vars(module).items() if isinstance(it, type)}
     own = {name: it for name, it in classes.items() if it.__module__ == module.__name__}
     return [name for name, it in own.items() if issubclass(it, Task) and _tools_of(it)]
-
-
-@cache
-def _module(path: str, text: str) -> ModuleType:
-    separate_generators()
-    module = ModuleType(f"hexa_task_{digest(path, text)}")
-    module.__file__, sys.modules[module.__name__] = path, module
-    source_lines[path] = (len(text), None, text.splitlines(keepends=True), path)
-    if (folder := str(Path(path).parent)) not in sys.path:
-        sys.path.append(folder)  # Last, so that a neighbour named `skills` hides nothing of ours.
-    try:
-        with redirect_stdout(sys.stderr):
-            exec(compile(text, path, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{path} cannot be loaded:\n{own_traceback(error)}") from None
-    return module

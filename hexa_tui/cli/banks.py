@@ -38,7 +38,8 @@ def show(
         s.model_dump(mode="json") | {"score": s.score} for s in ranked(opened.skills, Policy())
     ]
     mistakes = [each.model_dump(mode="json") for each in ranked(opened.mistakes, Policy())]
-    cost = {"cost_usd": opened.transfer.cost_usd} if opened.transfer else {}
+    made = opened.transfer or opened.learned
+    cost = {"cost_usd": made.cost_usd} if made else {}
     print_json(cost | opened.model_dump(mode="json") | {"skills": skills, "mistakes": mistakes})
 
 
@@ -142,7 +143,7 @@ def transfer(
     from skills.files import save_bank
 
     model = given.pop("evolver") or given["model"]
-    experiment = configure(given | {"level": to, "model": model})
+    experiment = configure(given | {"level": to, "model": model, "evolver": model})
     sources = [marked_bank(path) for path in banks]
     transferring.check_transfer(sources, experiment)
     claim(out)

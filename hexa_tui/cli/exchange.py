@@ -14,6 +14,7 @@ from hexa_tui.cli.output import say
 from hexa_tui.expected import claim
 from hexa_tui.render.text import count, plain
 from skills.documents import write_whole
+from skills.entries import MAX_TEXT
 from skills.retrieval import Policy, overflow
 
 
@@ -23,17 +24,21 @@ class Format(StrEnum):
 
 
 def import_bank(
-    file: Annotated[Path, Argument(metavar="FILE", help="A JSON bank of HExA's authors.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A SKILL.md, a folder that holds some, or a JSON bank.")
+    ],
     out: NewBank,
     level: Annotated[
         str, Option("--level", metavar="LEVEL", help="Mute the entries of other levels.")
     ] = "",
 ) -> None:
-    """Read a bank in the JSON format of HExA's authors."""
+    """Read Agent Skills folders, or a bank in the JSON format of HExA's authors."""
+    from engine.formats.skill_import import import_skills
     from skills import hexa_json
     from skills.files import save_bank
 
-    bank = hexa_json.import_bank(file, level)
+    is_skills = file.is_dir() or file.suffix.lower() == ".md"
+    bank = (import_skills if is_skills else hexa_json.import_bank)(file, level)
     claim(out)
     save_bank(bank, out)
     if not bank.entries:
@@ -45,6 +50,8 @@ def import_bank(
         say(f"Muted: {muted}. They are kept, but given to no Actor.")
     if not bank.level:
         say("It is not for one level, so every entry is on offer. --level chooses a level.")
+    if long := sum(len(skill.principle) > MAX_TEXT for skill in bank.skills):
+        say(f"Longer than {MAX_TEXT:,} characters: {long}. Each is given whole, so mind --window.")
     if too_many := overflow(bank, Policy()):
         say(too_many)
 

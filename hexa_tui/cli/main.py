@@ -6,7 +6,19 @@ from io import TextIOWrapper
 
 import typer
 
-from hexa_tui.cli import banks, doctor, exchange, lab, level_check, maps, report, runs, sweep, world
+from hexa_tui.cli import (
+    banks,
+    doctor,
+    exchange,
+    lab,
+    level_check,
+    maps,
+    own_agents,
+    report,
+    runs,
+    sweep,
+    world,
+)
 from hexa_tui.cli.output import say
 from hexa_tui.cli.run_options import Command
 from hexa_tui.expected import BAD_INPUT, EXPECTED
@@ -31,11 +43,13 @@ COMMANDS: dict[str, Command] = {
     "report": report.report,
     "sweep": sweep.sweep,
     "export": exchange.export,
+    "prompts": own_agents.prompts,
     "mcp": runs.mcp,
     "doctor": doctor.doctor,
 }
 BANK_COMMANDS: dict[str, Command] = {
     "transfer": banks.transfer,
+    "learn": own_agents.learn,
     "ablate": sweep.ablate,
     "import": exchange.import_bank,
     "export": exchange.export_bank,

@@ -46,6 +46,7 @@ OF_A_MODEL = (
     "think",
     "temperature",
     "effort",
+    "prompts",
     "max_cost",
     "max_tokens",
 )

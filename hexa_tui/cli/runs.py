@@ -99,11 +99,13 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
         return asyncio.run(create_run(experiment, out, outside=True))
     run = Run(out)
     named = {name for name, value in given.items() if value is not None}
-    named -= {*ON_RESUME, "level", "goal"}
+    named -= {*ON_RESUME, "level", "goal", "prompts"}
     differing = [n for n in (*named, "model") if getattr(wanted, n) != getattr(run.settings, n)]
     digests = {mark.get("level_digest") for mark in (experiment.level_mark, run.identity)}
     if wanted.level != run.settings.level or (run.is_puzzle and len(digests) > 1):
         differing.append("level")
+    if given.get("prompts") and wanted.own.prompts != run.settings.own.prompts:
+        differing.append("set of prompts")
     if differing:
         raise InputError(
             f"{out} holds a run with another {' and '.join(sorted(differing))}. Leave that as it "

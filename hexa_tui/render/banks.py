@@ -79,6 +79,10 @@ def bank_view(bank: Bank) -> RenderableType:
     parts: list[RenderableType] = [Text(bank_title(bank), style="bold")]
     if bank.transfer:
         parts.append(Text(_transfer_line(bank.transfer)))
+    if made := bank.learned:
+        cost = "an unknown price" if made.cost_usd is None else f"${made.cost_usd:.2f}"
+        tokens = f"{made.input_tokens + made.output_tokens:,} tokens"
+        parts.append(Text(one_line(f"Learned from logs by {made.model}, for {cost} ({tokens})")))
     for name, entries in (("Skills", bank.skills), ("Mistakes", bank.mistakes)):
         parts.append(Text(f"\n{name}" if entries else f"\nNo {name.lower()}", style="underline"))
         for entry in ranked(list[Entry](entries), Policy()):

@@ -64,7 +64,8 @@ def unusual(settings: Data) -> Data:
 
 def _is_identity(key: str) -> bool:
     """It shaped the run, but is no setting: a digest or a version."""
-    return key not in (*Settings.model_fields, *_OF_PEOPLE, "agent", "transfer", "marks")
+    named = (*Settings.model_fields, *_OF_PEOPLE, "agent", "transfer", "marks", "prompt_set")
+    return key == "prompts" or key not in named
 
 
 def _identity(settings: Data) -> Data:

@@ -6,6 +6,7 @@ from textual.screen import Screen
 from textual.widgets import Footer
 
 from engine.agents.actors import request_for
+from engine.agents.prompts import prompts_of
 from engine.core.episode import Episode
 from engine.core.settings import BUILTIN
 from engine.core.values import Data
@@ -150,7 +151,8 @@ class RunScreen(Screen[None]):
         subject, row = self.view.subject, self.view.actor.row
         if isinstance(subject, Episode):
             turn = row.turn.number if row and row.turn else len(subject.turns) + 1
-            heading, requests = f"{subject.id}, turn {turn}", [request_for(subject, turn)]
+            with prompts_of(self.live.run.settings):
+                heading, requests = f"{subject.id}, turn {turn}", [request_for(subject, turn)]
             if self.live.run.settings.model == BUILTIN and self.live.run.is_puzzle:
                 heading += " (the built-in agent reads only its recipes and results)"
         else:

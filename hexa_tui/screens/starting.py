@@ -14,9 +14,10 @@ from engine.core.values import Data
 from engine.launch.experiments import configure, why_unread
 from engine.launch.live import code_notice
 from engine.launch.match import Match, configure_match
+from engine.launch.own_files import model_of
 from engine.launch.start import create_run
 from engine.models.catalog import is_paid
-from engine.store.run import Run, copy_in
+from engine.store.run import PROMPTS, Run, copy_in
 from engine.tasks.catalog import is_puzzle, tasks_of
 from hexa_tui.expected import EXPECTED
 from hexa_tui.screens.play import PlayScreen
@@ -64,6 +65,9 @@ async def challenge(app: App[Any], run: Run) -> None:
         given = run.settings.model_dump(
             include={"level", "model", "turns", "variant", "set", "max_cost"}
         )
+        given["model"] = model_of(run)
+        if run.settings.prompts:
+            given["prompts"] = run.path / PROMPTS
         if given["model"] in (EXTERNAL, PERSON) and not run.is_puzzle:
             given["model"] = BUILTIN  # Its agent is not here, so the person plays alone.
         if (origin := tasks.origin) and origin.source:

@@ -1,19 +1,37 @@
 """The words that models are sent. Each prompt is a text file beside this one."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
 from string import Template
 
+from engine.core.settings import Settings
 from skills.entries import Entry, Skill
+
+_own = ContextVar[Mapping[str, str]]("prompts")
+
+
+@contextmanager
+def prompts_of(settings: Settings) -> Iterator[None]:
+    """Within this, and for this asyncio task alone, a run's own prompts replace ours."""
+    token = _own.set(settings.own.prompts)
+    try:
+        yield
+    finally:
+        _own.reset(token)
 
 
 def prompt(name: str, /, **values: object) -> str:
-    return _template(name).substitute(values)
+    """A dollar sign that begins no name, as in $5, stays as it is."""
+    own = _own.get({}).get(name)
+    return Template(own).safe_substitute(values) if own else _template(name).substitute(values)
 
 
-def all_prompts() -> dict[str, str]:
-    names = (file.name.removesuffix(".txt") for file in files(__name__).iterdir())
-    return {name: _template(name).template for name in sorted(names) if name[0].isalpha()}
+def our_prompts() -> dict[str, str]:
+    names = (file.name[:-4] for file in files(__name__).iterdir() if file.name.endswith(".txt"))
+    return {name: _template(name).template for name in sorted(names)}
 
 
 def entry_text(entry: Entry) -> str:

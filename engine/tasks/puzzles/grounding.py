@@ -3,7 +3,7 @@
 A model tries its recipes through a tool, and code checks those that it keeps.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -21,9 +21,11 @@ from engine.tasks.puzzles.builtin.actor import builtin_actor
 from engine.tasks.puzzles.builtin.evidence import recipe_with_record
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
 from engine.tasks.puzzles.builtin.records import played_in, records
+from engine.tasks.puzzles.puzzle import TRY
 from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from engine.tasks.puzzles.recipe import Recipe, work_out
 from engine.tasks.puzzles.rehearsal import RecipeResult, Rehearsal, looked_at, rehearsal_of, tune
+from levels.placement import Placement
 from skills.edits import Edit
 from skills.entries import Skill
 
@@ -168,6 +170,12 @@ class PuzzleRecipes:
         recipe = recipe_with_record(skill)
         offer = Offer(skill=skill.id, recipe=recipe, action=action, pinned=skill.pinned)
         return offer, text + rehearsal_text(skill)
+
+    def suggestion(self, action: Data) -> Placement:
+        return Placement(**action)
+
+    def call_at(self, numbers: Iterable[float]) -> ToolCall:
+        return ToolCall(name=TRY, arguments=Placement(*numbers)._asdict())
 
     def fits(self, recipe: Data) -> bool:
         return str(recipe.get("anchor")) in self.puzzles.object_names

@@ -1,0 +1,80 @@
+"""Finding the prompts and the functions that a person names."""
+
+import os
+from pathlib import Path
+
+from engine.agents.prompts.folders import check_prompts, read_prompts
+from engine.core.errors import InputError
+from engine.core.modules import read_code
+from engine.core.own_files import PYTHON, ROLES, OwnFiles, OwnFunction, Role, is_python
+from engine.core.settings import BUILTIN, EXTERNAL, PERSON
+from engine.core.values import Data
+from engine.models.catalog import resolve
+from engine.store.run import PROMPTS, Run, function_copy
+
+
+def with_agents(given: Data) -> Data:
+    """With models and prompts under the names that a run stores, and the text of the user's own."""
+    given, functions, prompts = dict(given), {}, {}
+    for role in ROLES:
+        if given.get(role) in (None, "", EXTERNAL, PERSON if role == "model" else ""):
+            continue
+        if named := function_named(str(given[role])):
+            functions[role] = _function_in(*named)
+        given[role] = functions[role].label if named else resolve(str(given[role]))
+    if "model" in functions and not given.get("evolver"):
+        given["evolver"] = BUILTIN  # An Actor's function cannot be the Evolver too.
+    if given.get("prompts"):
+        folder = _path(str(given["prompts"]))
+        prompts = read_prompts(folder)
+        given["prompts"] = (folder.resolve().name or "/") if prompts else ""
+    return given | {"own": OwnFiles(prompts=prompts, functions=functions)}
+
+
+def function_named(model: str) -> tuple[Path, str] | None:
+    """The file and the function of py:FILE:FUNCTION, and None for any other model."""
+    if not is_python(model.strip().lower()):
+        return None
+    file, _, name = model.strip()[len(PYTHON) :].rpartition(":")
+    if not (file and name.isidentifier()):
+        raise InputError(
+            f"{model!r:.200} names no function. Write py:FILE:FUNCTION, such as py:agent.py:act."
+        )
+    return _path(file), name
+
+
+def function_file(run: Run, role: Role) -> Path:
+    """The file itself, as it may have been mended; the run's copy if that is gone."""
+    file = Path(run.header.settings.functions[role].path)
+    return file if file.is_file() else function_copy(run.path, role, file)
+
+
+def model_of(run: Run) -> str:
+    """The run's Actor, named so that another run can find it."""
+    if function := run.settings.functions.get("model"):
+        return f"{PYTHON}{function_file(run, 'model')}:{function.name}"
+    return run.settings.model
+
+
+def reload_own_files(run: Run) -> None:
+    """Before a run goes on. This runs its agents' files."""
+    settings = run.settings
+    if settings.prompts and not settings.own.prompts:
+        raise InputError(f"{run.path / PROMPTS} is gone. Put the run's prompts back there.")
+    check_prompts(settings.own.prompts, run.path / PROMPTS)
+    functions = {
+        role: _function_in(function_file(run, role), function.name)
+        for role, function in settings.functions.items()
+    }
+    own = OwnFiles(prompts=settings.own.prompts, functions=functions)
+    run.state.settings = settings.model_copy(update={"own": own})
+
+
+def _function_in(file: Path, name: str) -> OwnFunction:
+    function = OwnFunction(path=str(file.absolute()), name=name, text=read_code(file))
+    function.load()
+    return function
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises on ~nobody)
