@@ -135,7 +135,7 @@ def _conversation(line: int, fields: Data, level: str, win_above: float) -> Conv
         raise ValueError(f"it needs a 'reward', or an 'outcome' of won or lost{said}")
     if not (turns or is_error):
         raise ValueError("it has no message from the assistant")
-    seed = str(fields.get("seed"))
+    seed = str(fields.get("seed")).strip().removesuffix(".0")
     return Conversation(
         line=line,
         rules=_rules(system or _text(fields.get("system")), fields.get("tools")),
@@ -172,7 +172,7 @@ def _exchanges(messages: list[Data]) -> tuple[str, str, list[Turn]]:
     waiting: dict[str, int] = {}
     """For each call that has no answer yet, its place in `heard`."""
     for message in _flattened(messages):
-        role, text = str(message.get("role")).lower(), _text(message.get("content"))
+        role, text = str(message.get("role")).strip().lower(), _text(message.get("content"))
         if role == "assistant":
             waiting = {}
             calls = [_call(each) for each in _calls_in(message)]

@@ -33,7 +33,8 @@ class Bookkeeping(Value):
     kind: Kind
     body: str
     """A digest, which shows whether the words have been edited since."""
-    place: int = 0
+    places: dict[str, int] = {}
+    """Of its entries in the bank, whose order settles ties."""
     bank: Data
     entries: list[Data]
 
@@ -51,7 +52,7 @@ def skill_folders(bank: Bank) -> dict[str, str]:
         kept = Bookkeeping(
             kind=kind,
             body=body_digest(body),
-            place=places[entries[0].id],
+            places={entry.id: places[entry.id] for entry in entries},
             bank=history,
             entries=[_unsaid(entry, words) for entry, words in zip(entries, read, strict=False)],
         )

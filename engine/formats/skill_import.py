@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 from typing import get_args
@@ -33,7 +33,7 @@ _NOT_SEARCHED = (".git", "node_modules", ".venv", "__pycache__", "__MACOSX")
 class _Read:
     bank: Bank
     """With the entries of one file."""
-    place: int = 0
+    places: dict[str, int] = field(default_factory=dict)
 
 
 def import_skills(path: Path, level: str = "") -> Bank:
@@ -45,8 +45,7 @@ def import_skills(path: Path, level: str = "") -> Bank:
         files.append(file)
     if not files:
         raise InputError(f"{path} holds no {FILE}. Give a skill's folder, or a folder of those.")
-    banks = [each.bank for each in sorted(map(_read, files), key=lambda each: each.place)]
-    return _joined(banks, level, path)
+    return _joined([_read(file) for file in files], level, path)
 
 
 def _skill_files(top: Path) -> Iterator[Path]:
@@ -132,17 +131,17 @@ def _ours(kept: Bookkeeping, body: str, file: Path) -> _Read:
     model: type[Entry] = KINDS[kept.kind]
     checked = [validated(model, {"id": f"m{n}"} | e, file) for n, e in enumerate(entries, start=1)]
     bank = validated(Bank, kept.bank | {f"{kept.kind}s": checked}, file)
-    return _Read(bank.model_copy(update={"curated": bank.curated or is_edited}), kept.place)
+    return _Read(bank.model_copy(update={"curated": bank.curated or is_edited}), kept.places)
 
 
-def _joined(banks: list[Bank], level: str, path: Path) -> Bank:
-    entries: dict[str, Entry] = {}
-    for bank in banks:
-        for entry in bank.entries.values():
-            ids = chain([entry.id], (f"{entry.id[:100]}-{number}" for number in count(2)))
-            id = next(each for each in ids if each not in entries)
-            muted = bool(level and bank.level and bank.level != level)
-            entries[id] = entry.model_copy(update={"id": id, "muted": muted})
+def _joined(files: list[_Read], level: str, path: Path) -> Bank:
+    banks, entries = [each.bank for each in files], dict[str, Entry]()
+    found = ((each, entry) for each in files for entry in each.bank.entries.values())
+    for file, entry in sorted(found, key=lambda pair: pair[0].places.get(pair[1].id, 0)):
+        ids = chain([entry.id], (f"{entry.id[:100]}-{number}" for number in count(2)))
+        id = next(each for each in ids if each not in entries)
+        muted = bool(level and file.bank.level not in ("", level))
+        entries[id] = entry.model_copy(update={"id": id, "muted": muted})
     levels = {bank.level for bank in banks}
     whole = {
         "author": "import",

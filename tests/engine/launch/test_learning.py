@@ -72,7 +72,7 @@ def test_conversations_as_agents_log_them():
         log(
             {"messages": openai, "reward": 50},
             "",
-            {"messages": blocks, "outcome": "Failure", "seed": "4"},
+            {"messages": blocks, "outcome": "Failure", "seed": 4.0},
             {"messages": SAID, "reward": "100", "outcome": False},
             {"messages": [], "outcome": "error"},
         ),

@@ -35,8 +35,8 @@ def written(code, file="agent.py", name="act"):
 
 
 def evolver(answer):
-    code = f"from engine.api import Edit\ndef evolve(view):\n    e = view.episodes[0].id\n    return {answer}"
-    return written(code, "evolver.py", "evolve")
+    code = "from engine.api import Edit\ndef evolve(view):\n    e = view.episodes[0].id\n"
+    return written(f"{code}    return {answer}", "evolver.py", "evolve")
 
 
 def xs(run):

@@ -133,3 +133,16 @@ def test_no_scheduler_and_no_dask_are_one_message_each(tmp_path, monkeypatch, de
 
 def estimated(folder):
     return sum(run.state.usage.estimated_tokens for run in runs_in(folder).values())
+
+
+def test_own_prompts_and_functions_reach_the_workers(cluster, tmp_path):
+    (tmp_path / "p").mkdir()
+    (tmp_path / "p" / "begin.txt").write_text("Off you go.")
+    (tmp_path / "own.py").write_text(
+        "def act(view):\n    assert 'Off you go.' in view.memory\n    return -4, 4, 0.3\n"
+        "def evolve(view):\n"
+        "    return [dict(op='add', title='T', principle='P', episodes=[view.episodes[0].id])]"
+    )
+    text = PAID.replace('"claude"', '"py:own.py:act"\nevolver = "py:own.py:evolve"\nprompts = "p"')
+    assert sweep(tmp_path, text, *cluster.ready()).code == 0
+    assert [run.bank().skills[0].title for run in runs_in(tmp_path / "out").values()] == ["T", "T"]
