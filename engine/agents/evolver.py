@@ -9,6 +9,7 @@ from engine.agents.transcripts import shorter_and_shorter, transcript
 from engine.core.agents import Ask, Evolver, EvolverInput, NoUsableAnswer, Recipes
 from engine.core.chat import Limits, Reply, Request, UserMessage
 from engine.core.episode import Episode
+from engine.core.settings import EXTERNAL
 from engine.models.limits import estimate_tokens
 from skills.edits import Edit
 from skills.entries import Entry, Kind, Skill
@@ -34,7 +35,7 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
             edits, lost = edits_in(reply, _kinds(inputs), bool(recipes)), list[str]()
             if recipes:
                 edits, lost = await recipes.checked(edits, inputs)
-            return _checked(edits, inputs), lost
+            return edits, lost + _to_mend(edits, inputs)
 
         edits = await ask_for_edits(
             ask,
@@ -90,11 +91,16 @@ def _recipes(inputs: EvolverInput) -> Recipes | None:
     return inputs.tasks.recipes if takes_them else None
 
 
-def _checked(edits: list[Edit], inputs: EvolverInput) -> list[Edit]:
+def _to_mend(edits: list[Edit], inputs: EvolverInput) -> list[str]:
+    """A model is not asked again for a part of its answer, as it would be paid for all of it."""
     revision = inputs.revised(edits)
     if revision.rejected and not revision.applied:
         raise NoUsableAnswer(f"every edit was rejected ({'; '.join(revision.rejected)[:400]}).")
-    return edits
+    return list(revision.rejected) if _is_outside(inputs) else []
+
+
+def _is_outside(inputs: EvolverInput) -> bool:
+    return inputs.settings.evolver_model == EXTERNAL
 
 
 def _request(inputs: EvolverInput, room: int, reply_tokens: int, *notes: str) -> Request:
@@ -106,6 +112,8 @@ def _request(inputs: EvolverInput, room: int, reply_tokens: int, *notes: str) ->
         advice=inputs.tasks.advice,
         room=f"{settings.max_skills} skills and {settings.max_mistakes} mistakes",
     )
+    if not _is_outside(inputs):
+        system += f" {prompt('answer_as_json')}"
     entries = inputs.bank.entries.values() if settings.mistakes else inputs.bank.skills
     bank = "\n".join(_in_full(entry, inputs) for entry in entries)
     for episodes, detail in shorter_and_shorter(_to_read(inputs)):

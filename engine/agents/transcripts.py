@@ -4,18 +4,20 @@ import json
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
-from engine.core.chat import ToolCall
+from engine.core.chat import Reply, ToolCall
 from engine.core.episode import Episode, Turn
 
 _FIRST_TURNS, _LAST_TURNS = 2, 4
-_REMARK, _RESULT = 200, 400
+_REMARK, _RESULT, _THOUGHT = 200, 400, 800
 
 
 class Detail(IntEnum):
-    FULL = 4
-    """Everything that the Actor said and was told."""
+    FULL = 5
+    """Everything that the Actor said and was told, and both ends of what it thought."""
+    MAIN = 4
+    """No repeats, and one line of a result's details, but for the first looks and the last turn."""
     BRIEF = 3
-    """The start of each remark, and the first line of each result but the scene."""
+    """The start of each remark, and the first line of each result but the first looks."""
     CALLS = 2
     """No remarks."""
     ENDS = 1
@@ -24,7 +26,7 @@ class Detail(IntEnum):
 
 def shorter_and_shorter(episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[Episode], Detail]]:
     """First less detail, then fewer episodes, dropped from the end."""
-    for detail in Detail:
+    for detail in (Detail.MAIN, Detail.BRIEF, Detail.CALLS, Detail.ENDS):
         yield episodes, detail
     for kept in range(len(episodes) - 1, 0, -1):
         yield episodes[:kept], Detail.ENDS
@@ -46,9 +48,9 @@ def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
 
 def turns_text(episode: Episode, detail: Detail) -> list[str]:
     turns, told = [], 0
-    for turn in episode.turns:
+    for turn, result in zip(episode.turns, _results(episode, detail), strict=True):
         hints = [f"A person hinted: {hint}" for hint in episode.hints[told : turn.hints]]
-        turns.append("\n".join([*hints, _turn_text(turn, detail)]))
+        turns.append("\n".join([*hints, _turn_text(turn, result, detail)]))
         told = turn.hints
     return turns
 
@@ -58,17 +60,51 @@ def call_text(call: ToolCall) -> str:
     return f"{call.name}({', '.join(arguments)})"
 
 
-def _turn_text(turn: Turn, detail: Detail) -> str:
-    assert turn.result
+def _first_looks(episode: Episode) -> set[int]:
+    """The first turn of each tool that takes no arguments. Actions mean little without what those
+    showed, so they are shortened last."""
+    looks = {
+        turn.call.name: turn.number
+        for turn in reversed(episode.turns)
+        if turn.call and not turn.call.arguments and turn.result and not turn.result.is_error
+    }
+    return set(looks.values())
+
+
+def _results(episode: Episode, detail: Detail) -> Iterator[str]:
+    looks, first_told = _first_looks(episode), dict[str, int]()
+    for turn in episode.turns:
+        result = turn.result
+        assert result
+        first = first_told.setdefault(result.text, turn.number)
+        if detail is Detail.FULL or (turn.number in looks and detail > Detail.ENDS):
+            yield result.text
+        elif detail < Detail.MAIN:
+            yield _clipped(result.summary)
+        elif first < turn.number:
+            yield min(result.text, f"The same as at turn {first}.", key=len)
+        elif result.details and turn is not episode.turns[-1]:
+            yield f"{result.summary} {result.details.splitlines()[0]}"
+        else:
+            yield result.text
+
+
+def _turn_text(turn: Turn, result: str, detail: Detail) -> str:
     call = call_text(turn.call) if turn.call else "no call"
-    remark, result = turn.reply.text.strip(), turn.result.text
-    if detail < Detail.FULL:
-        # Actions mean little without what a first look showed, so that goes last.
-        is_scene = call.endswith("()") and "objects" in turn.result.data and detail > Detail.ENDS
-        call, result = call[:_REMARK], result if is_scene else _clipped(turn.result.summary)
-        remark = remark[:_REMARK] if detail is Detail.BRIEF else ""
+    call, remark = call if detail >= Detail.MAIN else _clipped(call), _remark(turn.reply, detail)
     said = "A person: " if turn.by_person else f"Actor: {remark}\n   " if remark else ""
     return f"{turn.number}. {said}{call} -> {result}"
+
+
+def _remark(reply: Reply, detail: Detail) -> str:
+    if detail < Detail.BRIEF:
+        return ""
+    text, thought = reply.text.strip(), reply.thinking.strip()
+    half = _THOUGHT // 2 if detail > Detail.BRIEF else _REMARK
+    if len(thought) > 2 * half:  # Thinking opens with what was seen, and closes with the plan.
+        thought = f"{thought[:half]}…{thought[-half:]}"
+    text = text if detail > Detail.BRIEF else text[:_REMARK]
+    return f"(thinking: {thought}) {text}".rstrip() if thought else text
 
 
 def _clipped(text: str) -> str:

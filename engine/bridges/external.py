@@ -10,17 +10,20 @@ import sys
 from collections.abc import Callable
 from typing import Literal
 
+from engine.agents.prompts import prompt
 from engine.agents.transcripts import Detail, turns_text
 from engine.analysis.summary import summarise
 from engine.core.chat import FREE, Limits, Listener, Reply, Request, ToolCall, Usage, UserMessage
 from engine.core.episode import Episode
 from engine.core.events import Shown
+from engine.core.settings import EXTERNAL
 from engine.core.tools import BadCall
 from engine.core.values import Data
 from engine.store.run import Run
 from engine.store.state import Pass
+from skills.entries import MAX_TEXT
 
-_LIMITS = Limits(window=24_000, reply=8_000)
+LIMITS = Limits(window=24_000, reply=8_000)
 """Chat clients cut long tool results short, so the Evolver's question is fitted to this."""
 Duty = Literal["play", "rehearse", "edit"]
 
@@ -35,7 +38,7 @@ class ExternalAgent:
         run.listeners.append(lambda _: self._changed.set())
 
     async def check(self) -> Limits:
-        return _LIMITS
+        return LIMITS
 
     def ceiling(self, request: Request) -> Usage:
         return FREE
@@ -82,7 +85,12 @@ class ExternalAgent:
         await self._until(lambda: episode.end or self._request or self._ended)
         if not (turn := episode.turns[-1]).result and not episode.end:
             raise BadCall(self._ended)
-        over = f"\nThe episode is {episode.outcome}. Call next_episode." if episode.end else ""
+        over = ""
+        if episode.end:
+            # Another Evolver may take minutes, and this answer should not wait for it.
+            alone = self.run.settings.evolver_model == EXTERNAL
+            then = await self._next() if alone else "Call next_episode."
+            over = f"\nThe episode is {episode.outcome}. {then}"
         return turn.answer + over, bool(turn.result and turn.result.is_error)
 
     async def review_round(self) -> str:
@@ -91,7 +99,10 @@ class ExternalAgent:
         assert self._request
         question = self._request.messages[0].text
         self._show(self._pass_name())
-        return f"{self._request.system}\n\n{question}\n\nGive your edits by calling edit_bank."
+        schema = self._request.answer_schema
+        kinds = " and ".join(schema["properties"]) if schema else "skills"
+        how = prompt("answer_by_tool", kinds=kinds, longest=MAX_TEXT)
+        return f"{self._request.system}\n\n{question}\n\n{how}"
 
     async def rehearse(self, call: ToolCall) -> tuple[str, bool]:
         if await self._duty() != "rehearse" or self.run.state.shown != self._pass_name():
@@ -124,10 +135,11 @@ class ExternalAgent:
         await self._until(lambda: progress.proposal or self._request or self._ended)
         if not (proposal := progress.proposal):
             why = self._request.messages[-1].text.rpartition("\n\n")[2] if self._request else ""
-            raise BadCall(f"{why} Call edit_bank again." if why else self._ended)
+            again = "Nothing was changed. Call edit_bank again with all the edits that you want."
+            raise BadCall(f"{why}\n{again}" if why else self._ended)
         outcome = proposal.failure or f"Edits accepted: {len(proposal.edits)}."
         return "\n".join(
-            [outcome, *(f"Rejected: {r}" for r in proposal.rejected), "Call next_episode."]
+            [outcome, *(f"Rejected: {r}" for r in proposal.rejected), await self._next()]
         )
 
     async def _duty(self) -> Duty | None:
@@ -143,9 +155,9 @@ class ExternalAgent:
         duty = await self._duty()
         if duty == "play":
             return "Call next_episode."
-        return (
-            "The round is waiting to be learned from: call review_round." if duty else self._ended
-        )
+        if duty and self.run.state.shown == self._pass_name():
+            return "Call edit_bank to end the pass, or review_round to see it again."
+        return "There are episodes to learn from: call review_round." if duty else self._ended
 
     @property
     def is_evolving(self) -> bool:

@@ -1,15 +1,18 @@
 """A run, served over MCP on standard input and output."""
 
 import asyncio
+import os
 import sys
 from contextlib import redirect_stdout
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from anyio import BrokenResourceError, ClosedResourceError
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from pydantic import Field
+from pydantic import ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from engine.agents.prompts import prompt
 from engine.bridges.external import ExternalAgent
@@ -25,29 +28,48 @@ from engine.store.run import Run
 from engine.tasks.catalog import tasks_of
 from engine.tasks.puzzles.grounding import rehearse
 from engine.tasks.puzzles.recipe import Recipe
+from skills.entries import MAX_TEXT
+
+# The bank's own checks hold the limit, and name the edit that broke it.
+_Text = Annotated[str, Field(json_schema_extra={"maxLength": MAX_TEXT})]
 
 
 class _Edit(Value):
+    model_config = ConfigDict(json_schema_extra={"required": ["op", "episodes"]})
+
     op: Literal["add", "refine", "merge", "replace", "retire", "support"]
-    targets: tuple[str, ...] = Field(default=(), description="Ids of entries in the bank.")
-    episodes: tuple[str, ...] = Field(default=(), description="Ids of the episodes it rests on.")
+    targets: tuple[str, ...] = Field(
+        default=(),
+        description="Ids of entries in the bank: any for add, two or more for merge, else one.",
+    )
+    episodes: tuple[str, ...] = Field(
+        default_factory=tuple,
+        description="Ids of the episodes it rests on: at least one for add, replace and support.",
+    )
 
 
 class SkillEdit(_Edit):
-    title: str = ""
-    principle: str = ""
-    when_to_apply: str = ""
-    example: str = ""
+    """A new skill needs a title and a principle."""
+
+    title: _Text = ""
+    principle: _Text = ""
+    when_to_apply: _Text = ""
+    example: _Text = ""
+    recipe: SkipJsonSchema[Recipe | None] = None
 
 
 class RecipeEdit(SkillEdit):
-    recipe: Recipe | None = Field(default=None, description="Only where review_round offers it.")
+    __doc__ = SkillEdit.__doc__
+
+    recipe: Recipe | None = Field(default=None, description="Only in a round's first pass.")
 
 
 class MistakeEdit(_Edit):
-    description: str = ""
-    why: str = ""
-    fix: str = ""
+    """Only in a round's second pass. A new mistake needs a description."""
+
+    description: _Text = ""
+    why: _Text = ""
+    fix: _Text = ""
 
 
 async def next_episode(agent: ExternalAgent) -> str:
@@ -96,28 +118,54 @@ async def serve(run: Run, changes: Data) -> None:
                 else:
                     agent.end()
 
-            async with stdio_server() as (reading, writing):
-                with redirect_stdout(sys.stderr):  # What a task prints is no message to the client.
-                    driving = asyncio.create_task(drive())
-                    try:
-                        await server.run(reading, writing, server.create_initialization_options())
-                    finally:
-                        driving.cancel()
-                        await asyncio.wait([driving])
+            try:
+                async with stdio_server() as (reading, writing):
+                    with redirect_stdout(sys.stderr):  # A task's print is no message to the client.
+                        driving = asyncio.create_task(drive())
+                        try:
+                            options = server.create_initialization_options()
+                            await server.run(reading, writing, options)
+                        finally:
+                            driving.cancel()
+                            await asyncio.wait([driving])
+            except* (ConnectionError, BrokenResourceError, ClosedResourceError):
+                # The client has left. What is still buffered for it would fail again at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _inlined(part: Any, definitions: Data, within: tuple[str, ...] = ()) -> Any:
+    """A schema with no $ref, which some clients cannot follow. A type inside itself is left open."""
+    if isinstance(part, list):
+        return [_inlined(each, definitions, within) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if isinstance(reference := part.get("$ref"), str):
+        name = reference.rpartition("/")[2]
+        whole = {} if name in within else definitions.get(name, {})
+        rest = {key: each for key, each in part.items() if key != "$ref"}
+        return _inlined(whole | rest, definitions, (*within, name))
+    return {
+        key: _inlined(each, definitions, within) for key, each in part.items() if key != "$defs"
+    }
 
 
 def _server_for(agent: ExternalAgent, tasks: TaskSet) -> Server[Any]:
     settings = agent.run.settings
     evolves = settings.evolves and settings.evolver_model == EXTERNAL
-    edit = _edit_with_recipes if tasks.recipes else edit_bank
+    edit = _edit_with_recipes if tasks.recipes and settings.with_recipes else edit_bank
     own: list[Tool] = [next_episode, review_round, edit] if evolves else [next_episode]
     level_tools = {tool.name: tool for tool in tasks.specs}
     if taken := [tool.__name__ for tool in own if tool.__name__ in level_tools]:
         raise InputError(f"Over MCP, {taken[0]} is a tool of the server's. Rename the task's.")
     rehearsal = [spec_of(rehearse)] if evolves and settings.rehearse else []
+    specs = {each.name: each for each in (*map(spec_of, own), *rehearsal, *tasks.specs)}
     one_at_a_time = asyncio.Lock()
 
     async def answer(call: ToolCall) -> tuple[str, bool]:
+        if call.name not in specs:
+            raise BadCall(
+                f"There is no tool {call.name[:80]!r}. The tools are: {', '.join(specs)}."
+            )
         if call.name in level_tools:
             return await agent.take_turn(call)
         if rehearsal and call.name == rehearse.__name__:
@@ -125,10 +173,13 @@ def _server_for(agent: ExternalAgent, tasks: TaskSet) -> Server[Any]:
         return await bound(own, call)(agent), False
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        specs = [*map(spec_of, own), *rehearsal, *level_tools.values()]
         tools = [
-            types.Tool(name=s.name, description=s.description, input_schema=s.parameters)
-            for s in specs
+            types.Tool(
+                name=spec.name,
+                description=spec.description,
+                input_schema=_inlined(spec.parameters, spec.parameters.get("$defs", {})),
+            )
+            for spec in specs.values()
         ]
         return types.ListToolsResult(tools=tools)
 

@@ -24,6 +24,8 @@ class ToolResult(Value):
     summary: str
     """It heads the text, and is all that is kept where an episode must be shortened."""
     data: Data = {}
+    details: str | None = None
+    """The data in words, the main line first. Without them the text has the data as JSON."""
     trial: TriedAction | None = None
     verdict: Literal["won", "lost"] | None = None
     """Set when this result ends the episode."""
@@ -41,6 +43,8 @@ class ToolResult(Value):
 
     @property
     def text(self) -> str:
+        if self.details is not None:
+            return f"{self.summary}\n{self.details}".rstrip()
         lines = (
             f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in self.data.items()
         )

@@ -79,6 +79,8 @@ class Observation:
     closest_gap: float
     """The least gap between the goal pair's surfaces: 0 if they touched."""
     closest_step: int
+    closest_at: Mapping[str, Point]
+    """Where the two of the goal pair stood at that step."""
     final_gap: float
     held_steps: int
     """The goal pair's longest unbroken contact."""

@@ -76,12 +76,14 @@ def observe(
     film = Film(simulation.solved, simulation.step, simulation.objects, tracks)
     film = intervener.edited(film) if intervener else film
     closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(film, scene.goal)
+    pair = (film.shape_at(name, closest_step) for name in scene.goal)
     return Observation(
         film=film,
         contacts=tuple(contacts),
         final={name: _motion_of(body) for name, body in bodies.items()},
         closest_gap=closest_gap,
         closest_step=closest_step,
+        closest_at={shape.name: (shape.x, shape.y) for shape in pair},
         final_gap=0.0 if holds[-1] else _gap_at(film, scene.goal, film.steps),
         held_steps=max(holds),
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -14,11 +15,18 @@ from engine.core.events import Event
 from engine.core.values import json_bytes
 
 _GAP = "an event before it is missing or repeated"
+_syncer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sync")
+"""Waiting for the disk would hold up every episode. Python waits for this thread at exit."""
 
 
 @cache
 def _event_type() -> TypeAdapter[Event]:
     return TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+def _sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 class EventLog:
@@ -27,6 +35,7 @@ class EventLog:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines = self._events = self._size = 0
+        self._syncs: list[Future[None]] = []
 
     def unread(self) -> Iterator[Event]:
         """The events that have been added since the last call."""
@@ -59,15 +68,21 @@ class EventLog:
             raise InputError(
                 f"An event ({event.type}) is not plain JSON, and was not logged."
             ) from None
+        self._check_syncs()
         with self.path.open("ab") as file:
             if file.tell() > self._size:
                 file.truncate(self._size)
             file.write(line)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
         self._advance(line)
+        # One that has not begun will take this line along.
+        if durable and all(each.running() or each.done() for each in self._syncs):
+            self._syncs.append(_syncer.submit(_sync, self.path.absolute()))
         return stored
+
+    def _check_syncs(self) -> None:
+        """A disk that failed is told of at the next event."""
+        while self._syncs and self._syncs[0].done():
+            self._syncs.pop(0).result()
 
     def damaged(self, why: str = _GAP, ahead: int = 0) -> InputError:
         return InputError(

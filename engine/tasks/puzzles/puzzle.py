@@ -12,13 +12,12 @@ from engine.core.task import Task
 from engine.core.tools import BadCall, ToolResult, TriedAction
 from engine.core.values import Data
 from engine.physics.interventions import Intervention
-from engine.physics.records import Contact, Observation
+from engine.physics.records import Observation
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
+from engine.tasks.puzzles import wording
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, random_placement, why_illegal
 from levels.scene import HALF_BOX, Scene
 from levels.shapes import Ball, Bar, Basket, Shape
-
-MOST_CONTACTS = 20
 
 Coordinate = Annotated[float, Field(description=f"{-HALF_BOX:g} to {HALF_BOX:g}")]
 Radius = Annotated[float, Field(description=f"{MIN_RADIUS} to {MAX_RADIUS}")]
@@ -59,7 +58,9 @@ class Puzzle(Task):
             "legal": {"x": box, "y": box, "radius": [MIN_RADIUS, MAX_RADIUS]},
         }
         summary = f"{len(scene.objects)} objects; {scene.goal[0]} must touch {scene.goal[1]}."
-        return ToolResult(summary=summary, data=rounded(state))
+        legal = f"Legal: x and y {-HALF_BOX:g} to {HALF_BOX:g}, radius {MIN_RADIUS} to {MAX_RADIUS}"
+        details = "\n".join([*wording.scene_lines(scene.objects), legal])
+        return ToolResult(summary=summary, data=rounded(state), details=details)
 
     def observe(
         self,
@@ -76,20 +77,27 @@ class Puzzle(Task):
         return observe(self.scene, placement, stop_step, self.physics, follow, interventions)
 
 
-def reported(placement: Placement, seen: Observation, summary: str, data: Data) -> ToolResult:
+def reported(
+    placement: Placement, seen: Observation, summary: str, data: Data, *lines: str
+) -> ToolResult:
     """A rollout's answer. Reaching the goal wins the episode, whichever tool ran it."""
     return ToolResult(
         summary=f"Won at step {seen.steps}." if seen.solved else summary,
         data=rounded({"won": seen.solved, "steps": seen.steps, **data}),
+        details="\n".join(lines),
         trial=TriedAction(action=placement._asdict(), solved=seen.solved, steps=seen.steps),
         verdict="won" if seen.solved else None,
     )
 
 
-def first_contacts(contacts: Sequence[Contact]) -> Data:
+def ending(seen: Observation) -> Data:
     return {
-        "contacts": [contact._asdict() for contact in contacts[:MOST_CONTACTS]],
-        "left_out": len(contacts[MOST_CONTACTS:]),
+        "final": {name: (end.x, end.y) for name, end in seen.final.items()},
+        "final_angles": {name: end.angle for name, end in seen.final.items()},
+        "closest_step": seen.closest_step,
+        "closest_at": seen.closest_at,
+        "final_gap": seen.final_gap,
+        "held_steps": seen.held_steps,
     }
 
 
@@ -116,5 +124,7 @@ def _size_of(shape: Shape) -> dict[str, float]:
 
 def _state_of(shape: Shape) -> Data:
     place = {"kind": shape.kind, "x": shape.x, "y": shape.y, "angle": shape.angle}
-    anchor = {"anchor": shape.anchor} if isinstance(shape, Basket) else {}
-    return {**place, **_size_of(shape), **anchor, "moves": shape.dynamic}
+    basket = (
+        {"anchor": shape.anchor, "rim": wording.rim_of(shape)} if isinstance(shape, Basket) else {}
+    )
+    return {**place, **_size_of(shape), **basket, "moves": shape.dynamic}

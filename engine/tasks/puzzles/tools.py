@@ -1,8 +1,9 @@
 """A puzzle's tools. They measure, and never suggest a placement."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Annotated
 
@@ -10,29 +11,29 @@ from pydantic import Field
 
 from engine.core.tools import BadCall, Tool, ToolResult
 from engine.core.values import Data
-from engine.physics.records import Film
-from engine.physics.settings import HOLD_STEPS, MAX_STEPS
+from engine.physics.records import Contact, Film
+from engine.physics.settings import MAX_STEPS, Physics
+from engine.tasks.puzzles import wording
+from engine.tasks.puzzles.contacts import telling
 from engine.tasks.puzzles.puzzle import (
-    MOST_CONTACTS,
     Coordinate,
     Puzzle,
     Radius,
     StopStep,
-    first_contacts,
+    ending,
     reported,
     rounded,
 )
 from levels.level import Measurement
 from levels.placement import RED_BALL, Placement
-from levels.scene import STEPS_PER_SECOND
+from levels.scene import STEPS_PER_SECOND, Scene
 
 _TRACE_EVERY = 30
 _FIRST_CONTACT_STEPS = 90
 
 
 def get_level_state(puzzle: Puzzle) -> ToolResult:
-    """List every object (place, angle in degrees, size, whether it moves), the goal and the
-    legal range."""
+    """List every object (place, angle, size, loose or fixed), the goal and the legal range."""
     return puzzle.look()
 
 
@@ -42,7 +43,8 @@ def measuring(measurement: Measurement) -> Tool:
 
     def tool(puzzle: Puzzle) -> ToolResult:
         measured = measurement(replace(puzzle.scene, gravity=puzzle.physics.gravity))
-        return ToolResult(summary="Measured the scene.", data=rounded(measured))
+        details = "\n".join(f"{name}: {wording.plain(each)}" for name, each in measured.items())
+        return ToolResult(summary="Measured the scene.", data=rounded(measured), details=details)
 
     tool.__name__, tool.__doc__ = measurement.__name__, measurement.__doc__
     return tool
@@ -50,20 +52,15 @@ def measuring(measurement: Measurement) -> Tool:
 
 def simulate_action(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
     """Try a red ball. Tells whether it won, where things ended and how close the goal pair came."""
-    placement = Placement(x, y, radius)
-    seen = puzzle.observe(placement, follow=())
-    if seen.held_steps:
-        summary = f"No win: touched for {seen.held_steps} of {HOLD_STEPS} steps."
-    else:
-        summary = f"No win: came within {seen.closest_gap:.3f}."
-    outcome = {
-        "final": {name: (end.x, end.y) for name, end in seen.final.items()},
-        "closest_gap": seen.closest_gap,
-        "closest_step": seen.closest_step,
-        "final_gap": seen.final_gap,
-        "held_steps": seen.held_steps,
-    }
-    return reported(placement, seen, summary, outcome)
+    return _tried(puzzle.scene, puzzle.physics, Placement(x, y, radius)).model_copy(deep=True)
+
+
+@lru_cache(maxsize=256)  # Small models often repeat a try.
+def _tried(scene: Scene, physics: Physics, placement: Placement) -> ToolResult:
+    seen = Puzzle(scene, physics).observe(placement, follow=())
+    data = {"closest_gap": seen.closest_gap, **ending(seen)}
+    lines = wording.approach_line(seen), wording.end_line(seen)
+    return reported(placement, seen, wording.outcome(seen), data, *lines)
 
 
 def simulate_partial(
@@ -74,17 +71,21 @@ def simulate_partial(
     seen = puzzle.observe(placement, stop_step)
     summary = f"{'Stopped' if seen.steps == stop_step else 'All at rest'} at step {seen.steps}."
     objects = {name: motion._asdict() for name, motion in seen.final.items()}
-    return reported(placement, seen, summary, {"objects": objects})
+    return reported(placement, seen, summary, {"objects": objects}, *wording.motion_lines(seen))
 
 
 def get_contact_log(puzzle: Puzzle) -> ToolResult:
-    """List the last try's first contacts in time order."""
+    """List the last try's contacts: each pair's first, and the main later hits."""
     trials = [result.trial for result in puzzle.history if result.trial]
     if not trials:
         raise BadCall("Nothing has been simulated yet: call simulate_action first.")
     contacts = puzzle.observe(Placement(**trials[-1].action), trials[-1].steps).contacts
-    summary = f"{min(len(contacts), MOST_CONTACTS)} of {len(contacts)} contacts."
-    return ToolResult(summary=summary, data=rounded(first_contacts(contacts)))
+    told = telling(contacts, puzzle.scene.goal)
+    return ToolResult(
+        summary=f"{len(told)} of {len(contacts)} contacts.",
+        data=rounded(_log(told, contacts)),
+        details="\n".join(wording.contact_lines(told)),
+    )
 
 
 def finish(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
@@ -110,17 +111,25 @@ def simulate_with_trace(
     seen = puzzle.observe(placement, stop_step)
     contacts = [contact for contact in seen.contacts if traced.keys() & contact.between]
     peaks = {name: _peaks_of(seen.film, name) for name in traced}
-    summary = f"No win: traced {seen.steps} steps."
-    return reported(placement, seen, summary, {"objects": peaks, **first_contacts(contacts)})
+    told = telling(contacts, puzzle.scene.goal)
+    lines = [
+        f"{name}: peak y {wording.number(each['peak_y'])}, peak speed "
+        f"{wording.number(each['peak_speed'])}, end {wording.point(each['final'])}"
+        for name, each in peaks.items()
+    ]
+    lines += [f"{len(told)} of {len(contacts)} contacts.", *wording.contact_lines(told)]
+    data = {"objects": peaks, **_log(told, contacts)}
+    return reported(placement, seen, f"No win: traced {seen.steps} steps.", data, *lines)
 
 
 def trace_green_ball(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
-    """Try a red ball. Tells green_ball's path as [step, x, y], every 30 steps."""
+    """Try a red ball. Tells green_ball's path, without rests and straight stretches."""
     placement = Placement(x, y, radius)
     seen = puzzle.observe(placement)
     path = seen.film.path("green_ball")
     points = [(step, *path[step]) for step in (*range(0, seen.steps, _TRACE_EVERY), seen.steps)]
-    return reported(placement, seen, f"No win: traced {seen.steps} steps.", {"path": points})
+    lines = wording.approach_line(seen), wording.path_line(points)
+    return reported(placement, seen, wording.outcome(seen), {"path": points}, *lines)
 
 
 def predict_first_contact(
@@ -134,7 +143,12 @@ def predict_first_contact(
         return reported(placement, seen, f"Hits nothing in {seen.steps} steps.", {"hits": None})
     (other,) = set(hit.between) - {RED_BALL}
     data = {"hits": other, "step": hit.step, "point": hit.point, "speed": hit.speed}
-    return reported(placement, seen, f"Hits {other} at step {hit.step}.", data)
+    where = f"At {wording.point(hit.point)}, speed {wording.number(hit.speed)}"
+    return reported(placement, seen, f"Hits {other} at step {hit.step}.", data, where)
+
+
+def _log(told: Sequence[Contact], contacts: Sequence[Contact]) -> Data:
+    return {"contacts": [each._asdict() for each in told], "left_out": len(contacts) - len(told)}
 
 
 def _peaks_of(film: Film, name: str) -> Data:

@@ -10,7 +10,8 @@ from engine.core.tools import BadCall, ToolResult
 from engine.core.values import Data
 from engine.physics.interventions import Intervention, Kind, When, from_form
 from engine.physics.settings import MAX_STEPS
-from engine.tasks.puzzles.puzzle import Coordinate, Puzzle, Radius, rounded
+from engine.tasks.puzzles import wording
+from engine.tasks.puzzles.puzzle import Coordinate, Puzzle, Radius, ending, rounded
 from levels.placement import Placement
 
 _TAMPERED = "tampered"
@@ -49,14 +50,15 @@ def simulate_intervention(
         "changed_at": step,
         "goal_reached": seen.solved,
         "steps": seen.steps,
-        "final": {name: (end.x, end.y) for name, end in seen.final.items()},
         "least_gap": seen.closest_gap,
-        "held_steps": seen.held_steps,
+        **ending(seen),
     }
-    ending = "the goal is reached" if seen.solved else "the goal is not reached"
+    reached = "the goal is reached" if seen.solved else "the goal is not reached"
+    lines = [wording.approach_line(seen), wording.end_line(seen)]
+    lines[:0] = [] if seen.solved else [wording.outcome(seen)]
     # It has no trial and no verdict, so nothing that learns from tries can take it for one.
-    summary = f"What if, not a try: after the {change} at step {step}, {ending}."
-    return ToolResult(summary=summary, data=rounded(outcome))
+    summary = f"What if, not a try: after the {change} at step {step}, {reached}."
+    return ToolResult(summary=summary, data=rounded(outcome), details="\n".join(lines))
 
 
 def is_tampered(result: ToolResult) -> bool:

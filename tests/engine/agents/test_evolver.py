@@ -77,7 +77,7 @@ def test_a_model_writes_words_only(claude, tmp_path):
     assert (skill.pinned, skill.author, skill.score) == (False, "evolver", 0.125)
 
 
-@pytest.mark.parametrize(("window", "left_out"), [(100_000, False), (3_400, True)])
+@pytest.mark.parametrize(("window", "left_out"), [(100_000, False), (2_650, True)])
 def test_its_input_is_fitted_to_its_window(claude, tmp_path, window, left_out):
     settings = {"turns": 25, "window": window, "reply_tokens": 900}
     claude.script = script(lambda body: answer(call("simulate_action", x=-4.8, y=-4, radius=0.1)))
@@ -85,7 +85,7 @@ def test_its_input_is_fitted_to_its_window(claude, tmp_path, window, left_out):
     first = evolver_requests(claude)[0]
     assert estimate_tokens(first["messages"][0]["content"][0]["text"]) < window - 900
     assert ("turns left out" in words_in(first)) == left_out
-    assert ("closest_gap" in words_in(first)) != left_out
+    assert ("Closest at step" in words_in(first)) != left_out
 
 
 @pytest.mark.parametrize("level", LEVELS)

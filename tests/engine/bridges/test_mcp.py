@@ -1,12 +1,15 @@
 """The SDK's own client plays through a real subprocess."""
 
+import json
 import os
 import re
+import subprocess
 from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
 from engine.store.run import Run
+from skills.entries import MAX_TEXT
 from tests.support.command import PROGRAM, hexa_lab
 from tests.support.lab import awaited
 from tests.support.runs import WORKED_EXAMPLE
@@ -27,7 +30,7 @@ async def agent_of(out, *options):
             assert result.is_error == fails, result.content
             return result.content[0].text
 
-        call.tools = [tool.name for tool in (await client.list_tools()).tools]
+        call.tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
         yield call
 
 
@@ -93,3 +96,56 @@ async def test_the_agent_can_rehearse(tmp_path):
 def test_an_external_run_is_played_only_from_outside(tmp_path):
     assert "hexa-lab mcp" in hexa_lab("run", "catapult", "--model", "external").err
     assert hexa_lab("mcp", "catapult", "--out", tmp_path, "--method", "direct").code == 2
+
+
+@awaited
+async def test_what_the_agent_is_told_is_true_over_mcp(tmp_path):
+    options = ["--method", "online-evolving", "--seeds", "6", "--turns", "1"]
+    async with agent_of(tmp_path / "run", *options) as call:
+        assert not re.search(r"\$ref|\$defs|recipe", json.dumps(call.tools))
+        skill = call.tools["edit_bank"]["properties"]["skills"]["items"]
+        assert skill["required"] == ["op", "episodes"]
+        assert skill["properties"]["principle"]["maxLength"] == MAX_TEXT
+        unknown = await call("simulate", fails=True)
+        assert all(name in unknown for name in call.tools)
+        assert "reply" not in await call("next_episode")
+        assert (await call("finish", **MISS)).endswith("call review_round.")
+        question = await call("review_round")
+        assert "JSON" not in question and f"{MAX_TEXT} characters" in question
+
+        good, other = lesson("catapult-6"), {"title": "Look first", "principle": "See the scene."}
+        told = await call("edit_bank", fails=True, skills=[good, lesson("e9", **other)])
+        assert "no episode e9" in told and "Nothing was changed" in told
+        told = await call("edit_bank", skills=[good, lesson("catapult-6", **other)])
+        assert "accepted: 2" in told and told.endswith("call review_round.")
+        assert "mistakes and skills" in await call("review_round")
+        assert "finished" in await call("edit_bank")
+    assert len(Run(tmp_path / "run").bank().skills) == 2
+
+
+@awaited
+async def test_a_recipe_is_in_the_schema_where_it_is_offered(tmp_path):
+    async with agent_of(tmp_path / "run", "--recipes") as call:
+        schema = json.dumps(call.tools["edit_bank"])
+        assert '"anchor"' in schema and "$ref" not in schema
+
+
+def test_a_client_that_closes_both_pipes_during_a_call_gets_a_quiet_exit(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([PROGRAM, "mcp", "catapult", "--out", tmp_path / "r"], **pipes) as server:
+
+        def send(method, **more):
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, **more}).encode())
+            server.stdin.write(b"\n")
+            server.stdin.flush()
+
+        client = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        send("initialize", id=1, params={"protocolVersion": "2025-06-18", **client})
+        assert b"hexa-lab" in server.stdout.readline()
+        send("notifications/initialized")
+        server.stdout.close()
+        send("tools/call", id=2, params={"name": "next_episode"})
+        send("tools/list", id=3)
+        server.stdin.close()
+        assert server.wait(60) == 0
+        assert len(server.stderr.read().split(b"Follow")[1].splitlines()) <= 2

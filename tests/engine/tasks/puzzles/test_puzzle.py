@@ -88,8 +88,6 @@ def test_the_contact_log_is_of_the_last_try_as_far_as_it_ran():
     assert log["left_out"] == 0
     assert log["contacts"][-1]["step"] == first.data["step"]
     assert ["gray_platform", "red_ball"] in [contact["between"] for contact in log["contacts"]]
-    full = call("get_contact_log", [("simulate_action", WIN)]).data
-    assert len(full["contacts"]) == 20 and full["left_out"] > 0
 
 
 @pytest.mark.parametrize(
