@@ -134,7 +134,7 @@ async def serve(run: Run, changes: Data) -> None:
 
 
 def _inlined(part: Any, definitions: Data, within: tuple[str, ...] = ()) -> Any:
-    """A schema with no $ref, which some clients cannot follow. A type inside itself is left open."""
+    """A schema with no $ref, which some clients cannot follow. A recursive type is left open."""
     if isinstance(part, list):
         return [_inlined(each, definitions, within) for each in part]
     if not isinstance(part, dict):

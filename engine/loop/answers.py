@@ -22,7 +22,7 @@ def as_result(answer: object, score: float | None, picture: str) -> ToolResult:
     elif not isinstance(answer, ToolResult):
         answer = ToolResult(summary=as_text(answer) or "Done.")
     elif len(answer.text) > LONGEST_ANSWER:
-        cut = {"summary": as_text(answer.text), "data": {}, "details": None}
+        cut: dict[str, object] = {"summary": as_text(answer.text), "data": {}, "details": None}
         answer = answer.model_copy(update=cut)
     score = _score(score if answer.score is None else answer.score)
     return answer.model_copy(update={"score": score, "picture": picture or answer.picture})
