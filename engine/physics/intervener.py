@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from engine.core.errors import InputError
@@ -18,7 +18,7 @@ from engine.physics.interventions import (
 )
 from engine.physics.records import Contact, Film, Pose
 from engine.physics.settings import MAX_STEPS
-from engine.physics.simulation import Simulation
+from engine.physics.simulation import WALLS, Camera, PoseCamera, Simulation
 from levels.geometry import bounds, gap
 from levels.scene import HALF_BOX
 from levels.shapes import Shape
@@ -32,20 +32,23 @@ _ROUNDING = 1e-9
 
 class Intervener:
     def __init__(
-        self, simulation: Simulation, plan: Sequence[Intervention], contacts: Sequence[Contact]
+        self,
+        simulation: Simulation,
+        goal: tuple[str, str],
+        plan: Sequence[Intervention],
+        contacts: Sequence[Contact],
     ) -> None:
         """`contacts` grows as the simulation runs."""
-        self._simulation, self._contacts = simulation, contacts
+        self._simulation, self._goal, self._contacts = simulation, goal, contacts
         self._pending = deque(plan)
         self._cast = {shape.name: shape for shape in simulation.objects}
         """Every object that is ever there, as it first stood."""
-        self._walls = sorted({*simulation.world.owners.values()} - {*self._cast})
         self._present = dict(self._cast)
         for each in plan:
-            check_when(each.at, [*self._cast, *self._walls])
+            check_when(each.at, [*self._cast, *sorted(WALLS)])
             if not isinstance(each, Add):
                 check_name(each.name, self._cast)
-            elif not each.name or each.name in (*self._cast, *self._walls):
+            elif not each.name or each.name in (*self._cast, *WALLS):
                 raise InputError(f"The name {each.name[:80]!r} is not free: give a new one.")
             else:
                 self._cast[each.name] = each.shape
@@ -55,8 +58,8 @@ class Intervener:
         steps = (each.at for each in plan if isinstance(each.at, int))
         simulation.wait_until = max(steps, default=-1) + 1
 
-    def camera(self, names: Sequence[str]) -> Callable[[], list[Pose]]:
-        return lambda: [self._pose(name) for name in names]
+    def camera(self, names: Sequence[str]) -> Camera:
+        return PoseCamera(names, self._pose)
 
     def along(self, steps: Iterator[int]) -> Iterator[int]:
         """The same steps. It acts once a step has been filmed, so a change shows in the next."""
@@ -102,7 +105,7 @@ class Intervener:
                 self._put(change.shape)
                 self._lives[name] = range(next_step, MAX_STEPS + 1)
             case Remove():
-                if name in simulation.world.goal:
+                if name in self._goal:
                     raise InputError(f"The goal needs {name}: move it, or remove another object.")
                 self._take(name)
                 born = self._lives[name].start if name in self._lives else 0
@@ -120,8 +123,8 @@ class Intervener:
         self._simulation.add(shape)
 
     def _pose(self, name: str) -> Pose:
-        if body := self._simulation.world.bodies.get(name):
-            return *body.position, body.angle
+        if name in self._present and self._present[name].dynamic:
+            return self._simulation.pose(name)
         shape = self._set_down[name]
         return shape.x, shape.y, math.radians(shape.angle)
 

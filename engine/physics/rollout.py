@@ -5,14 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 
-import pymunk
-
 from engine.core.workers import start_pool
+from engine.physics.engines import start
 from engine.physics.intervener import Intervener
 from engine.physics.interventions import Intervention
-from engine.physics.records import Contact, Film, Motion, Observation, Verdict
+from engine.physics.records import Contact, Film, Observation, Verdict
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
-from engine.physics.simulation import Simulation
 from levels.geometry import gap
 from levels.placement import Placement
 from levels.scene import Scene
@@ -25,7 +23,7 @@ _CHUNK = 50
 
 
 def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Verdict:
-    simulation = Simulation(scene, placement, physics)
+    simulation = start(scene, placement, physics)
     for _ in simulation.run(MAX_STEPS):
         pass
     return Verdict(simulation.solved, simulation.step)
@@ -33,7 +31,7 @@ def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PH
 
 def wins_soon(scene: Scene, placement: Placement | None, physics: Physics, patience: int) -> bool:
     """For searches: it gives up if the goal pair is apart after that step. A win is a true one."""
-    simulation = Simulation(scene, placement, physics)
+    simulation = start(scene, placement, physics)
     for step in simulation.run(MAX_STEPS):
         if step > patience and not simulation.held:
             break
@@ -49,30 +47,25 @@ def observe(
     interventions: Sequence[Intervention] = (),
 ) -> Observation:
     """Filming takes as long as the physics, so it can keep to the goal pair and `follow`."""
-    simulation = Simulation(scene, placement, physics)
-    bodies, owners = simulation.world.bodies, simulation.world.owners
+    simulation = start(scene, placement, physics)
     contacts: list[Contact] = []
-
-    def note(arbiter: pymunk.Arbiter, speed: float) -> None:
-        one, other = arbiter.shapes
-        if not (one.sensor or other.sensor):
-            touch = arbiter.contact_point_set.points[0]
-            x, y = (touch.point_a + touch.point_b) / 2
-            first, second = sorted((owners[one], owners[other]))
-            contacts.append(Contact(simulation.step, (first, second), (x, y), speed))
-
-    simulation.on_contact = note
-    filmed = [name for name in bodies if follow is None or name in (*follow, *scene.goal)]
-    poses, steps = simulation.camera(filmed), simulation.run(min(stop_step, MAX_STEPS))
-    intervener = Intervener(simulation, interventions, contacts) if interventions else None
+    simulation.contacts = contacts
+    moving = (shape.name for shape in simulation.objects if shape.dynamic)
+    filmed = [name for name in moving if follow is None or name in (*follow, *scene.goal)]
+    steps = simulation.run(min(stop_step, MAX_STEPS))
+    intervener = (
+        Intervener(simulation, scene.goal, interventions, contacts) if interventions else None
+    )
     if intervener:
         filmed = list(dict.fromkeys([*filmed, *(each.name for each in interventions)]))
-        poses, steps = intervener.camera(filmed), intervener.along(steps)
-    frames, holds = [poses()], [0]
+        steps = intervener.along(steps)
+    camera = (intervener or simulation).camera(filmed)
+    camera.shoot()
+    holds = [0]
     for _ in steps:
-        frames.append(poses())
+        camera.shoot()
         holds.append(simulation.held)
-    tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
+    tracks = {name: tuple(map(tuple, camera.track(name).tolist())) for name in filmed}
     film = Film(simulation.solved, simulation.step, simulation.objects, tracks)
     film = intervener.edited(film) if intervener else film
     closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(film, scene.goal)
@@ -80,18 +73,13 @@ def observe(
     return Observation(
         film=film,
         contacts=tuple(contacts),
-        final={name: _motion_of(body) for name, body in bodies.items()},
+        final=simulation.motions(),
         closest_gap=closest_gap,
         closest_step=closest_step,
         closest_at={shape.name: (shape.x, shape.y) for shape in pair},
         final_gap=0.0 if holds[-1] else _gap_at(film, scene.goal, film.steps),
         held_steps=max(holds),
     )
-
-
-def _motion_of(body: pymunk.Body) -> Motion:
-    (x, y), (vx, vy) = body.position, body.velocity
-    return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
 
 
 def _gap_at(film: Film, pair: tuple[str, str], step: int) -> float:

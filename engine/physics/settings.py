@@ -23,6 +23,8 @@ class Physics:
     density: float = 0.25
     """Of the scene's objects. Only its ratio to the red ball's can change a rollout."""
     red_density: float = 0.25
+    engine: str = "pymunk"
+    """One of `engine.physics.engines.ENGINES`."""
 
 
 PAPER_PHYSICS = Physics()
@@ -43,9 +45,9 @@ def canonical(given: object) -> str:
     return ",".join(f"{law}={factors[law]:g}" for law in BOUNDS if factors.get(law, 1) != 1)
 
 
-def shifted(shift: str) -> Physics:
+def shifted(shift: str, engine: str = PAPER_PHYSICS.engine) -> Physics:
     laws = {law: getattr(PAPER_PHYSICS, law) * by for law, by in _factors(shift).items()}
-    return replace(PAPER_PHYSICS, **laws)
+    return replace(PAPER_PHYSICS, engine=engine, **laws)
 
 
 def _factors(given: object) -> dict[str, float]:

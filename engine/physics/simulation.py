@@ -1,256 +1,73 @@
-"""A scene as a pymunk space that behaves as the paper's Box2D does, and the one stepping loop."""
+"""What a physics engine must do. All else about rollouts is written once, against this."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
-import pymunk
-from pymunk._chipmunk_cffi import lib
+import numpy as np
+from numpy.typing import NDArray
 
-from engine.physics.records import Pose
-from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, Physics
-from levels.placement import RED_BALL, Placement, red_ball
-from levels.scene import INNER_WALL, STEPS_PER_SECOND, Scene
-from levels.shapes import Ball, Basket, Polygon, Shape
+from engine.physics.records import Contact, Motion, Pose
+from levels.shapes import Shape
 
-GOAL_TYPES = (1, 2)
-"""The collision types of the goal's two objects."""
-
-_SKIN = 0.01
-_WALL_FRICTION = 0.2
-_OUTER_WALL = 10.0  # pymunk has no continuous collision detection, so walls are thick.
-# Chosen for agreement with Box2D. More iterations are slower, and agree no better.
-_ITERATIONS = 11
-_SLOP = 0.0075
-_OVERLAP_LEFT_AFTER_A_SECOND = 0.8**120
-_REVIEW_STEPS = 10
-"""How often speeds are looked at, to damp spins, choose the sub-steps and notice the end."""
-_CALM_SPEED = 1.0
-_HIGH_SPEED = 5.5
-_BOUNCE_SPEED = 1.0
-_SPIN_KEPT = 1 - 0.01 * _REVIEW_STEPS / STEPS_PER_SECOND
-_LEAST_DAMPED_SPIN = 0.1  # Setting a spin restarts a body's wait for sleep.
+WALLS = ("left_wall", "right_wall", "bottom_wall", "top_wall")
 
 
-def _box(left: float, bottom: float, right: float, top: float) -> Polygon:
-    return (left, bottom), (right, bottom), (right, top), (left, top)
+class Camera(Protocol):
+    def shoot(self) -> None:
+        """Notes where things now stand. It is called at the start, and after every step."""
+
+    def track(self, name: str) -> NDArray[np.float64]:
+        """A row for each shot: that object's x, y and angle in radians."""
 
 
-_WALLS = {
-    "left_wall": _box(-_OUTER_WALL, -_OUTER_WALL, -INNER_WALL, _OUTER_WALL),
-    "right_wall": _box(INNER_WALL, -_OUTER_WALL, _OUTER_WALL, _OUTER_WALL),
-    "bottom_wall": _box(-_OUTER_WALL, -_OUTER_WALL, _OUTER_WALL, -INNER_WALL),
-    "top_wall": _box(-_OUTER_WALL, INNER_WALL, _OUTER_WALL, _OUTER_WALL),
-}
+class Simulation(Protocol):
+    """Made from a scene, a placement or None, and the physics. It is run once."""
 
-
-class World:
-    """A fresh space, with the bodies of its moving objects and the owner of every piece."""
-
-    def __init__(self, objects: Sequence[Shape], goal: tuple[str, str], physics: Physics) -> None:
-        self.space = space = pymunk.Space()
-        self.goal, self._physics = goal, physics
-        self.bodies: dict[str, pymunk.Body] = {}
-        self.owners: dict[pymunk.Shape, str] = {}
-        space.gravity = (0, -physics.gravity)
-        space.iterations = _ITERATIONS
-        space.collision_slop = _SLOP
-        space.collision_bias = _OVERLAP_LEFT_AFTER_A_SECOND
-        space.idle_speed_threshold = 0.01
-        space.sleep_time_threshold = 0.5
-        wall_friction = _WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
-        for name, wall in _WALLS.items():
-            self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), wall_friction)
-        for shape in objects:
-            self.add(shape)
-
-    def add(self, shape: Shape) -> pymunk.Body:
-        physics, goal = self._physics, self.goal
-        density = physics.red_density if shape.name == RED_BALL else physics.density
-        body = _body_of(shape, density)
-        self.space.add(body)
-        if shape.dynamic:
-            self.bodies[shape.name] = body
-        for piece in _pieces_of(shape, body, in_goal=shape.name in goal):
-            if shape.name in goal:
-                piece.collision_type = GOAL_TYPES[goal.index(shape.name)]
-            self._add(shape.name, piece, physics.friction)
-        return body
-
-    def remove(self, name: str) -> None:
-        # Whatever was asleep on it must now fall.
-        for sleeper in self.bodies.values():
-            sleeper.activate()
-        pieces = [piece for piece, owner in self.owners.items() if owner == name]
-        body = pieces[0].body
-        assert body
-        self.space.remove(*pieces, body)
-        self.bodies.pop(name, None)
-        for piece in pieces:
-            del self.owners[piece]
-
-    def _add(self, name: str, piece: pymunk.Shape, friction: float) -> None:
-        # pymunk multiplies two frictions, where Box2D takes the root of their product.
-        piece.friction = math.sqrt(friction)
-        self.owners[piece] = name
-        self.space.add(piece)
-
-
-def _body_of(shape: Shape, density: float) -> pymunk.Body:
-    if not shape.dynamic:
-        body = pymunk.Body(body_type=pymunk.Body.STATIC)
-    elif isinstance(shape, Ball):
-        mass = density * math.pi * shape.radius**2
-        body = pymunk.Body(mass, mass * shape.radius**2 / 2)
-    else:
-        body = _body_of_parts(shape.parts(), density)
-    # A body turns about its centre of gravity, so the angle must be set before the position.
-    body.angle = math.radians(shape.angle)
-    body.position = shape.x, shape.y
-    return body
-
-
-def _body_of_parts(parts: Sequence[Polygon], density: float) -> pymunk.Body:
-    """Weighs the bare outline, as triangles about the origin: the skin adds no mass."""
-    mass = x = y = moment = 0.0
-    for part in parts:
-        for (ax, ay), (bx, by) in zip(part, (*part[1:], part[0]), strict=True):
-            weight = density * (ax * by - ay * bx) / 2
-            mass += weight
-            x += weight * (ax + bx) / 3
-            y += weight * (ay + by) / 3
-            moment += weight * (ax * ax + ax * bx + bx * bx + ay * ay + ay * by + by * by) / 6
-    body = pymunk.Body(mass, moment - (x * x + y * y) / mass)
-    body.center_of_gravity = x / mass, y / mass
-    return body
-
-
-def _pieces_of(shape: Shape, body: pymunk.Body, in_goal: bool) -> list[pymunk.Shape]:
-    if isinstance(shape, Ball):
-        return [pymunk.Circle(body, shape.radius)]
-    pieces: list[pymunk.Shape] = [pymunk.Poly(body, part, radius=_SKIN) for part in shape.parts()]
-    if in_goal and isinstance(shape, Basket):
-        hollow = pymunk.Poly(body, shape.hollow(), radius=_SKIN)
-        hollow.sensor = True
-        pieces.append(hollow)
-    return pieces
-
-
-_step_space = lib.cpSpaceStep
-
-
-ContactListener = Callable[[pymunk.Arbiter, float], None]
-"""Told of two pieces that have just met, and how fast."""
-
-
-def _sub_steps_at(top_speed: float) -> int:
-    """Two keep fast things out of thin bars. Three suit gentler hits: measured against Box2D,
-    they agree better there, and worse on hard ones."""
-    if top_speed < _CALM_SPEED:
-        return 1
-    return 3 if top_speed < _HIGH_SPEED else 2
-
-
-def _moving(shape: Shape, body: pymunk.Body) -> tuple[object, float, bool]:
-    """What a review needs: the raw body, its mass, and whether its spin is damped."""
-    return body._body, body.mass, not isinstance(shape, Basket)
-
-
-class Simulation:
-    def __init__(self, scene: Scene, placement: Placement | None, physics: Physics) -> None:
-        added = () if placement is None else (red_ball(placement),)
-        self.objects = (*scene.objects, *added)
-        self.world = World(self.objects, scene.goal, physics)
-        self.step = 0
-        self.held = 0
-        """For how many steps the goal pair has now been touching."""
-        self.wait_until = 0
-        """Up to this step it goes on though everything sleeps, for an intervention to come."""
-        self.on_contact: ContactListener | None = None
-        self._touching_pieces = 0
-        self._restitution = physics.restitution
-        self._sub_steps: tuple[float, ...] = ()
-        self._moving = {
-            shape.name: _moving(shape, body)
-            for shape in self.objects
-            if (body := self.world.bodies.get(shape.name))
-        }
-        self.world.space.on_collision(begin=self._meet)
-        self.world.space.on_collision(*GOAL_TYPES, begin=self._touch, separate=self._part)
+    objects: tuple[Shape, ...]
+    """The scene's, and then the red ball."""
+    step: int
+    """The steps taken. During a step, it counts that one."""
+    held: int
+    """For how many steps the goal pair has now been touching, by this engine's clock."""
+    wait_until: int
+    """Up to this step it goes on though everything sleeps, for an intervention to come."""
+    contacts: list[Contact] | None
+    """None at first. If set to a list, each meeting of two solid pieces is added to it."""
 
     @property
-    def solved(self) -> bool:
-        return self.held >= HOLD_STEPS
+    def solved(self) -> bool: ...
 
     def run(self, stop_step: int) -> Iterator[int]:
         """Yields after each step, until the goal is reached or everything sleeps short of it."""
-        space = self.world.space._space
-        for step in range(1, stop_step + 1):
-            if step % _REVIEW_STEPS == 1:
-                speed = self._review()
-                if speed is None and not self.held and step > self.wait_until:
-                    return
-                # At the start everything is still, but about to fall.
-                self._pace(_CALM_SPEED if step == 1 else speed or 0.0)
-            self.step = step
-            for seconds in self._sub_steps:
-                _step_space(space, seconds)
-            self.held = held = self.held + 1 if self._touching_pieces else 0
-            yield step
-            if held >= HOLD_STEPS:
-                return
 
-    def camera(self, names: Iterable[str]) -> Callable[[], list[Pose]]:
-        """Gives these moving objects' poses whenever it is called."""
-        position, angle = lib.cpBodyGetPosition, lib.cpBodyGetAngle
-        bodies = [self.world.bodies[name]._body for name in names]
-        return lambda: [((at := position(body)).x, at.y, angle(body)) for body in bodies]
+    def pose(self, name: str) -> Pose:
+        """Of a moving object."""
+
+    def camera(self, names: Sequence[str]) -> Camera:
+        """For these moving objects, in a rollout with no interventions. PoseCamera will do."""
+
+    def motions(self) -> dict[str, Motion]:
+        """Of every moving object: in the order of `objects`, and then as they were added."""
 
     def push(self, name: str, vx: float, vy: float) -> None:
-        body = self.world.bodies[name]
-        body.velocity += vx, vy  # This wakes it, and all that it touches.
-        if len(self._sub_steps) == 1:  # The next review would come too late for a thin bar.
-            self._pace(body.velocity.length)
+        """Adds to a moving object's velocity, and wakes it."""
 
-    def add(self, shape: Shape) -> None:
-        body = self.world.add(shape)
-        if shape.dynamic:
-            self._moving[shape.name] = _moving(shape, body)
+    def add(self, shape: Shape) -> None: ...
 
     def remove(self, name: str) -> None:
-        self._moving.pop(name, None)
-        self.world.remove(name)
+        """Whatever was asleep on it must fall."""
 
-    def _pace(self, top_speed: float) -> None:
-        count = _sub_steps_at(top_speed)
-        self._sub_steps = (1 / STEPS_PER_SECOND / count,) * count
 
-    def _review(self) -> float | None:
-        """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""
-        speeds = []
-        for body, mass, damped in self._moving.values():
-            if lib.cpBodyIsSleeping(body):
-                continue
-            speeds.append((lib.cpBodyKineticEnergy(body) / mass) ** 0.5)
-            if damped and abs(spin := lib.cpBodyGetAngularVelocity(body)) > _LEAST_DAMPED_SPIN:
-                lib.cpBodySetAngularVelocity(body, spin * _SPIN_KEPT)
-        return max(speeds) if speeds else None
+class PoseCamera:
+    """Asks for each object's pose in turn."""
 
-    def _meet(self, arbiter: pymunk.Arbiter, _space: pymunk.Space, _data: object) -> None:
-        raw = arbiter._arbiter
-        normal, speed = raw.n, 0.0
-        for index in range(raw.count):
-            point = lib.cpArbiterGetPointA(raw, index)
-            a = lib.cpBodyGetVelocityAtWorldPoint(raw.body_a, point)
-            b = lib.cpBodyGetVelocityAtWorldPoint(raw.body_b, point)
-            speed = max(speed, (a.x - b.x) * normal.x + (a.y - b.y) * normal.y)
-        # Pieces have no elasticity of their own, so this bounce lasts for one sub-step.
-        if speed > _BOUNCE_SPEED:
-            raw.e = self._restitution
-        if self.on_contact:
-            self.on_contact(arbiter, speed)
+    def __init__(self, names: Sequence[str], pose: Callable[[str], Pose]) -> None:
+        self._pose = pose
+        self._poses: dict[str, list[Pose]] = {name: [] for name in names}
 
-    def _touch(self, *_: object) -> None:
-        self._touching_pieces += 1
+    def shoot(self) -> None:
+        for name, poses in self._poses.items():
+            poses.append(self._pose(name))
 
-    def _part(self, *_: object) -> None:
-        self._touching_pieces -= 1
+    def track(self, name: str) -> NDArray[np.float64]:
+        return np.array(self._poses[name], np.float64)

@@ -6,8 +6,9 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from engine.core.workers import cores, on_a_core, together
+from engine.physics.engines import why_illegal
 from engine.physics.settings import Physics
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 from levels.scene import HALF_BOX, Scene
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def _outcomes(scene: Scene, physics: Physics, placements: Sequence[Placement]) -
     from engine.physics.rollout import judge
 
     def outcome(placement: Placement) -> Cell:
-        if why_illegal(scene, placement):
+        if why_illegal(scene, placement, physics):
             return Cell.ILLEGAL
         return Cell.WON if judge(scene, placement, physics).solved else Cell.LOST
 

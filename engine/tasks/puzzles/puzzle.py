@@ -11,11 +11,12 @@ from engine.core.chat import ToolCall
 from engine.core.task import Task
 from engine.core.tools import BadCall, ToolResult, TriedAction
 from engine.core.values import Data
+from engine.physics.engines import why_illegal
 from engine.physics.interventions import Intervention
 from engine.physics.records import Observation
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.tasks.puzzles import wording
-from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, random_placement, why_illegal
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, random_placement
 from levels.scene import HALF_BOX, Scene
 from levels.shapes import Ball, Bar, Basket, Shape
 
@@ -69,7 +70,7 @@ class Puzzle(Task):
         follow: Sequence[str] | None = None,
         interventions: Sequence[Intervention] = (),
     ) -> Observation:
-        if problem := why_illegal(self.scene, placement):
+        if problem := why_illegal(self.scene, placement, self.physics):
             raise BadCall(problem)
         # pymunk loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe

@@ -11,10 +11,11 @@ from engine.core.agents import EvolverInput
 from engine.core.episode import Episode
 from engine.core.values import Data
 from engine.core.workers import spread
+from engine.physics.engines import why_illegal
 from engine.physics.settings import MAX_STEPS, Physics
 from engine.tasks.puzzles.puzzle import Puzzle
 from engine.tasks.puzzles.recipe import Recipe, positions_in
-from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import Scene
 
 Attempt = tuple[str, Placement]
@@ -64,7 +65,8 @@ class Rehearsal:
     def allows(self, attempt: Attempt) -> bool:
         """Checked once, as the workers wait meanwhile."""
         if attempt not in self._legal:
-            self._legal[attempt] = why_illegal(self.scenes[attempt[0]].scene, attempt[1]) is None
+            puzzle = self.scenes[attempt[0]]
+            self._legal[attempt] = why_illegal(puzzle.scene, attempt[1], puzzle.physics) is None
         return self._legal[attempt]
 
     def remember(self, attempt: Attempt, won: bool) -> None:

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from benchmarks.probe_files import probes_of
-from engine.physics import simulation
+from engine.physics import pymunk_simulation
 from engine.physics.rollout import TRIALS_PER_WORKER, judge, judge_all, observe
 from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, PHYSICS_VERSION, Physics
 from levels.building import ball, basket, purple_ground
@@ -94,12 +94,11 @@ def crosses(path, bar):
 @every_level
 def test_the_private_step_call_does_what_space_step_does(level, monkeypatch):
     def poses_of(trial, public):
-        running = simulation.Simulation(*trial, PAPER_PHYSICS)
+        running = pymunk_simulation.PymunkSimulation(*trial, PAPER_PHYSICS)
         if public:
             step = running.world.space.step
-            monkeypatch.setattr(simulation, "_step_space", lambda _, seconds: step(seconds))
-        camera = running.camera(running.world.bodies)
-        poses = [camera() for _ in running.run(600)]
+            monkeypatch.setattr(pymunk_simulation, "_step_space", lambda _, seconds: step(seconds))
+        poses = [running.motions() for _ in running.run(600)]
         monkeypatch.undo()
         return poses
 

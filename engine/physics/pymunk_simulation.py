@@ -1,0 +1,264 @@
+"""A scene as a pymunk space that behaves as the paper's Box2D does, and the one stepping loop."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import pymunk
+from pymunk._chipmunk_cffi import lib
+
+from engine.physics.records import Contact, Motion, Pose
+from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, Physics
+from engine.physics.simulation import Camera, PoseCamera
+from levels.placement import RED_BALL, Placement, red_ball
+from levels.scene import INNER_WALL, STEPS_PER_SECOND, Scene
+from levels.shapes import Ball, Basket, Polygon, Shape
+
+GOAL_TYPES = (1, 2)
+"""The collision types of the goal's two objects."""
+
+_SKIN = 0.01
+_WALL_FRICTION = 0.2
+_OUTER_WALL = 10.0  # pymunk has no continuous collision detection, so walls are thick.
+# Chosen for agreement with Box2D. More iterations are slower, and agree no better.
+_ITERATIONS = 11
+_SLOP = 0.0075
+_OVERLAP_LEFT_AFTER_A_SECOND = 0.8**120
+_REVIEW_STEPS = 10
+"""How often speeds are looked at, to damp spins, choose the sub-steps and notice the end."""
+_CALM_SPEED = 1.0
+_HIGH_SPEED = 5.5
+_BOUNCE_SPEED = 1.0
+_SPIN_KEPT = 1 - 0.01 * _REVIEW_STEPS / STEPS_PER_SECOND
+_LEAST_DAMPED_SPIN = 0.1  # Setting a spin restarts a body's wait for sleep.
+
+
+def _box(left: float, bottom: float, right: float, top: float) -> Polygon:
+    return (left, bottom), (right, bottom), (right, top), (left, top)
+
+
+_WALLS = {
+    "left_wall": _box(-_OUTER_WALL, -_OUTER_WALL, -INNER_WALL, _OUTER_WALL),
+    "right_wall": _box(INNER_WALL, -_OUTER_WALL, _OUTER_WALL, _OUTER_WALL),
+    "bottom_wall": _box(-_OUTER_WALL, -_OUTER_WALL, _OUTER_WALL, -INNER_WALL),
+    "top_wall": _box(-_OUTER_WALL, INNER_WALL, _OUTER_WALL, _OUTER_WALL),
+}
+
+
+class World:
+    """A fresh space, with the bodies of its moving objects and the owner of every piece."""
+
+    def __init__(self, objects: Sequence[Shape], goal: tuple[str, str], physics: Physics) -> None:
+        self.space = space = pymunk.Space()
+        self.goal, self._physics = goal, physics
+        self.bodies: dict[str, pymunk.Body] = {}
+        self.owners: dict[pymunk.Shape, str] = {}
+        space.gravity = (0, -physics.gravity)
+        space.iterations = _ITERATIONS
+        space.collision_slop = _SLOP
+        space.collision_bias = _OVERLAP_LEFT_AFTER_A_SECOND
+        space.idle_speed_threshold = 0.01
+        space.sleep_time_threshold = 0.5
+        wall_friction = _WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
+        for name, wall in _WALLS.items():
+            self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), wall_friction)
+        for shape in objects:
+            self.add(shape)
+
+    def add(self, shape: Shape) -> pymunk.Body:
+        physics, goal = self._physics, self.goal
+        density = physics.red_density if shape.name == RED_BALL else physics.density
+        body = _body_of(shape, density)
+        self.space.add(body)
+        if shape.dynamic:
+            self.bodies[shape.name] = body
+        for piece in _pieces_of(shape, body, in_goal=shape.name in goal):
+            if shape.name in goal:
+                piece.collision_type = GOAL_TYPES[goal.index(shape.name)]
+            self._add(shape.name, piece, physics.friction)
+        return body
+
+    def remove(self, name: str) -> None:
+        # Whatever was asleep on it must now fall.
+        for sleeper in self.bodies.values():
+            sleeper.activate()
+        pieces = [piece for piece, owner in self.owners.items() if owner == name]
+        body = pieces[0].body
+        assert body
+        self.space.remove(*pieces, body)
+        self.bodies.pop(name, None)
+        for piece in pieces:
+            del self.owners[piece]
+
+    def _add(self, name: str, piece: pymunk.Shape, friction: float) -> None:
+        # pymunk multiplies two frictions, where Box2D takes the root of their product.
+        piece.friction = math.sqrt(friction)
+        self.owners[piece] = name
+        self.space.add(piece)
+
+
+def _body_of(shape: Shape, density: float) -> pymunk.Body:
+    if not shape.dynamic:
+        body = pymunk.Body(body_type=pymunk.Body.STATIC)
+    elif isinstance(shape, Ball):
+        mass = density * math.pi * shape.radius**2
+        body = pymunk.Body(mass, mass * shape.radius**2 / 2)
+    else:
+        body = _body_of_parts(shape.parts(), density)
+    # A body turns about its centre of gravity, so the angle must be set before the position.
+    body.angle = math.radians(shape.angle)
+    body.position = shape.x, shape.y
+    return body
+
+
+def _body_of_parts(parts: Sequence[Polygon], density: float) -> pymunk.Body:
+    """Weighs the bare outline, as triangles about the origin: the skin adds no mass."""
+    mass = x = y = moment = 0.0
+    for part in parts:
+        for (ax, ay), (bx, by) in zip(part, (*part[1:], part[0]), strict=True):
+            weight = density * (ax * by - ay * bx) / 2
+            mass += weight
+            x += weight * (ax + bx) / 3
+            y += weight * (ay + by) / 3
+            moment += weight * (ax * ax + ax * bx + bx * bx + ay * ay + ay * by + by * by) / 6
+    body = pymunk.Body(mass, moment - (x * x + y * y) / mass)
+    body.center_of_gravity = x / mass, y / mass
+    return body
+
+
+def _pieces_of(shape: Shape, body: pymunk.Body, in_goal: bool) -> list[pymunk.Shape]:
+    if isinstance(shape, Ball):
+        return [pymunk.Circle(body, shape.radius)]
+    pieces: list[pymunk.Shape] = [pymunk.Poly(body, part, radius=_SKIN) for part in shape.parts()]
+    if in_goal and isinstance(shape, Basket):
+        hollow = pymunk.Poly(body, shape.hollow(), radius=_SKIN)
+        hollow.sensor = True
+        pieces.append(hollow)
+    return pieces
+
+
+_step_space = lib.cpSpaceStep
+
+
+def _sub_steps_at(top_speed: float) -> int:
+    """Two keep fast things out of thin bars. Three suit gentler hits: measured against Box2D,
+    they agree better there, and worse on hard ones."""
+    if top_speed < _CALM_SPEED:
+        return 1
+    return 3 if top_speed < _HIGH_SPEED else 2
+
+
+def _moving(shape: Shape, body: pymunk.Body) -> tuple[object, float, bool]:
+    """What a review needs: the raw body, its mass, and whether its spin is damped."""
+    return body._body, body.mass, not isinstance(shape, Basket)
+
+
+def _motion_of(body: pymunk.Body) -> Motion:
+    (x, y), (vx, vy) = body.position, body.velocity
+    return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
+
+
+class PymunkSimulation:
+    def __init__(self, scene: Scene, placement: Placement | None, physics: Physics) -> None:
+        added = () if placement is None else (red_ball(placement),)
+        self.objects = (*scene.objects, *added)
+        self.world = World(self.objects, scene.goal, physics)
+        self.step = 0
+        self.held = 0
+        self.wait_until = 0
+        self.contacts: list[Contact] | None = None
+        self._touching_pieces = 0
+        self._restitution = physics.restitution
+        self._sub_steps: tuple[float, ...] = ()
+        self._moving = {
+            shape.name: _moving(shape, body)
+            for shape in self.objects
+            if (body := self.world.bodies.get(shape.name))
+        }
+        self.world.space.on_collision(begin=self._meet)
+        self.world.space.on_collision(*GOAL_TYPES, begin=self._touch, separate=self._part)
+
+    @property
+    def solved(self) -> bool:
+        return self.held >= HOLD_STEPS
+
+    def run(self, stop_step: int) -> Iterator[int]:
+        space = self.world.space._space
+        for step in range(1, stop_step + 1):
+            if step % _REVIEW_STEPS == 1:
+                speed = self._review()
+                if speed is None and not self.held and step > self.wait_until:
+                    return
+                # At the start everything is still, but about to fall.
+                self._pace(_CALM_SPEED if step == 1 else speed or 0.0)
+            self.step = step
+            for seconds in self._sub_steps:
+                _step_space(space, seconds)
+            self.held = held = self.held + 1 if self._touching_pieces else 0
+            yield step
+            if held >= HOLD_STEPS:
+                return
+
+    def pose(self, name: str) -> Pose:
+        body = self.world.bodies[name]
+        return *body.position, body.angle
+
+    def camera(self, names: Sequence[str]) -> Camera:
+        return PoseCamera(names, self.pose)
+
+    def motions(self) -> dict[str, Motion]:
+        return {name: _motion_of(body) for name, body in self.world.bodies.items()}
+
+    def push(self, name: str, vx: float, vy: float) -> None:
+        body = self.world.bodies[name]
+        body.velocity += vx, vy  # This wakes it, and all that it touches.
+        if len(self._sub_steps) == 1:  # The next review would come too late for a thin bar.
+            self._pace(body.velocity.length)
+
+    def add(self, shape: Shape) -> None:
+        body = self.world.add(shape)
+        if shape.dynamic:
+            self._moving[shape.name] = _moving(shape, body)
+
+    def remove(self, name: str) -> None:
+        self._moving.pop(name, None)
+        self.world.remove(name)
+
+    def _pace(self, top_speed: float) -> None:
+        count = _sub_steps_at(top_speed)
+        self._sub_steps = (1 / STEPS_PER_SECOND / count,) * count
+
+    def _review(self) -> float | None:
+        """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""
+        speeds = []
+        for body, mass, damped in self._moving.values():
+            if lib.cpBodyIsSleeping(body):
+                continue
+            speeds.append((lib.cpBodyKineticEnergy(body) / mass) ** 0.5)
+            if damped and abs(spin := lib.cpBodyGetAngularVelocity(body)) > _LEAST_DAMPED_SPIN:
+                lib.cpBodySetAngularVelocity(body, spin * _SPIN_KEPT)
+        return max(speeds) if speeds else None
+
+    def _meet(self, arbiter: pymunk.Arbiter, _space: pymunk.Space, _data: object) -> None:
+        raw = arbiter._arbiter
+        normal, speed = raw.n, 0.0
+        for index in range(raw.count):
+            point = lib.cpArbiterGetPointA(raw, index)
+            a = lib.cpBodyGetVelocityAtWorldPoint(raw.body_a, point)
+            b = lib.cpBodyGetVelocityAtWorldPoint(raw.body_b, point)
+            speed = max(speed, (a.x - b.x) * normal.x + (a.y - b.y) * normal.y)
+        # Pieces have no elasticity of their own, so this bounce lasts for one sub-step.
+        if speed > _BOUNCE_SPEED:
+            raw.e = self._restitution
+        if self.contacts is not None:
+            one, other = arbiter.shapes
+            if not (one.sensor or other.sensor):
+                touch = arbiter.contact_point_set.points[0]
+                x, y = (touch.point_a + touch.point_b) / 2
+                first, second = sorted((self.world.owners[one], self.world.owners[other]))
+                self.contacts.append(Contact(self.step, (first, second), (x, y), speed))
+
+    def _touch(self, *_: object) -> None:
+        self._touching_pieces += 1
+
+    def _part(self, *_: object) -> None:
+        self._touching_pieces -= 1
