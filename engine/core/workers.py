@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextvars import Context
@@ -17,6 +17,9 @@ from engine.core.errors import LastingFault
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_LARGEST_CHUNK = 25
+"""A chunk that has begun cannot be stopped, and other work waits behind it."""
 
 # Off the event loop, but on one thread: rollouts on several would only fight for the GIL.
 _thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="physics")
@@ -40,13 +43,37 @@ async def on_a_core(function: Callable[..., Result], *arguments: Any) -> Result:
         raise LastingFault("A worker process was killed, perhaps for lack of memory.") from None
 
 
-async def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Each item's result, in order, from every core."""
+async def spread(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    jobs: int | None = None,
+    show: Callable[[int, list[Result]], None] | None = None,
+) -> list[Result]:
+    """Each item's result, in order, from every core or from `jobs` of them. All bulk work goes
+    through here. `show` is told of each chunk's first index and results as they come."""
     listed = list(items)
-    size = min(max(len(listed) // (4 * cores()), 1), 25)
-    chunks = (listed[first : first + size] for first in range(0, len(listed), size))
-    done = await asyncio.gather(*(on_a_core(_each, function, chunk) for chunk in chunks))
-    return [result for chunk in done for result in chunk]
+    chunks = list(_chunks(len(listed)))
+    waiting, done = iter(chunks), dict[int, list[Result]]()
+
+    async def work() -> None:
+        for first, end in waiting:
+            done[first] = await on_a_core(_each, function, listed[first:end])
+            if show:
+                show(first, done[first])
+
+    # Somebody who watches may want other work done too, so that queue is kept short.
+    at_once = jobs if jobs and jobs < cores() else cores() + 1 if show else len(chunks)
+    await together(work() for _ in range(at_once))
+    return [result for first, _ in chunks for result in done[first]]
+
+
+def _chunks(count: int) -> Iterator[tuple[int, int]]:
+    """They shrink towards the end, so that the cores finish together."""
+    first, shares, least = 0, cores() + 1, 1 if count < 8 * cores() else 3
+    while first < count:
+        end = first + min(max((count - first) // shares, least), _LARGEST_CHUNK)
+        yield first, end
+        first = end
 
 
 def start_pool(workers: int) -> ProcessPoolExecutor:

@@ -1,17 +1,23 @@
 """A scene as a pymunk space that behaves as the paper's Box2D does, and the one stepping loop."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pymunk
-from pymunk._chipmunk_cffi import lib
+from pymunk._chipmunk_cffi import ffi, lib
 
 from engine.physics.records import Contact, Motion, Pose
 from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, Physics
-from engine.physics.simulation import Camera, PoseCamera
+from engine.physics.simulation import Camera
 from levels.placement import RED_BALL, Placement, red_ball
 from levels.scene import INNER_WALL, STEPS_PER_SECOND, Scene
 from levels.shapes import Ball, Basket, Polygon, Shape
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 GOAL_TYPES = (1, 2)
 """The collision types of the goal's two objects."""
@@ -136,15 +142,22 @@ def _pieces_of(shape: Shape, body: pymunk.Body, in_goal: bool) -> list[pymunk.Sh
     return pieces
 
 
+# pymunk's C functions, looked up once. Its Python wrappers would double a rollout's time.
 _step_space = lib.cpSpaceStep
+_is_sleeping, _energy_of = lib.cpBodyIsSleeping, lib.cpBodyKineticEnergy
+_spin_of, _set_spin = lib.cpBodyGetAngularVelocity, lib.cpBodySetAngularVelocity
+_point_of, _velocity_at = lib.cpArbiterGetPointA, lib.cpBodyGetVelocityAtWorldPoint
 
 
-def _sub_steps_at(top_speed: float) -> int:
+_ONE, _TWO, _THREE = ((1 / STEPS_PER_SECOND / count,) * count for count in (1, 2, 3))
+
+
+def _sub_steps_at(top_speed: float) -> tuple[float, ...]:
     """Two keep fast things out of thin bars. Three suit gentler hits: measured against Box2D,
     they agree better there, and worse on hard ones."""
     if top_speed < _CALM_SPEED:
-        return 1
-    return 3 if top_speed < _HIGH_SPEED else 2
+        return _ONE
+    return _THREE if top_speed < _HIGH_SPEED else _TWO
 
 
 def _moving(shape: Shape, body: pymunk.Body) -> tuple[object, float, bool]:
@@ -155,6 +168,33 @@ def _moving(shape: Shape, body: pymunk.Body) -> tuple[object, float, bool]:
 def _motion_of(body: pymunk.Body) -> Motion:
     (x, y), (vx, vy) = body.position, body.velocity
     return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
+
+
+class _BatchCamera:
+    """pymunk.batch's own C function notes every body in one call. Its Python wrapper would cost
+    as much as the step, and never frees its arrays."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._numbers = ffi.gc(lib.pmFloatArrayNew(0), lib.pmFloatArrayFree)
+        self._ids = ffi.gc(lib.pmIntArrayNew(0), lib.pmIntArrayFree)
+        batch = ffi.new("pmBatchedData *")
+        batch.fields = lib.BODY_ID | lib.ANGLE | lib.POSITION
+        batch.floatArray, batch.intArray = self._numbers, self._ids
+        note = ffi.addressof(lib, "pmSpaceBodyGetIteratorFuncBatched")
+        self.shoot: Callable[[], None] = partial(
+            lib.cpSpaceEachBody, world.space._space, note, batch
+        )
+
+    def track(self, name: str) -> "NDArray[np.float64]":
+        import numpy as np
+
+        count = self._ids.num
+        ids = np.frombuffer(ffi.buffer(self._ids.arr, count * ffi.sizeof("uintptr_t")), np.uintp)
+        rows = np.frombuffer(ffi.buffer(self._numbers.arr, count * 3 * ffi.sizeof("cpFloat")))
+        # Bodies change places in the batch as they fall asleep. A row is angle, x, y.
+        own = (ids == self._world.bodies[name].id).nonzero()[0]
+        return rows.reshape(-1, 3).take(own, axis=0)[:, (1, 2, 0)]
 
 
 class PymunkSimulation:
@@ -182,28 +222,28 @@ class PymunkSimulation:
         return self.held >= HOLD_STEPS
 
     def run(self, stop_step: int) -> Iterator[int]:
-        space = self.world.space._space
-        for step in range(1, stop_step + 1):
-            if step % _REVIEW_STEPS == 1:
-                speed = self._review()
-                if speed is None and not self.held and step > self.wait_until:
-                    return
-                # At the start everything is still, but about to fall.
-                self._pace(_CALM_SPEED if step == 1 else speed or 0.0)
-            self.step = step
-            for seconds in self._sub_steps:
-                _step_space(space, seconds)
-            self.held = held = self.held + 1 if self._touching_pieces else 0
-            yield step
-            if held >= HOLD_STEPS:
+        space, step_space, held = self.world.space._space, _step_space, 0
+        for first in range(1, stop_step + 1, _REVIEW_STEPS):
+            speed = self._review()
+            if speed is None and not held and first > self.wait_until:
                 return
+            # At the start everything is still, but about to fall.
+            self._sub_steps = _sub_steps_at(_CALM_SPEED if first == 1 else speed or 0.0)
+            for step in range(first, min(first + _REVIEW_STEPS, stop_step + 1)):
+                self.step = step
+                for seconds in self._sub_steps:
+                    step_space(space, seconds)
+                self.held = held = held + 1 if self._touching_pieces else 0
+                yield step
+                if held >= HOLD_STEPS:
+                    return
 
     def pose(self, name: str) -> Pose:
         body = self.world.bodies[name]
         return *body.position, body.angle
 
     def camera(self, names: Sequence[str]) -> Camera:
-        return PoseCamera(names, self.pose)
+        return _BatchCamera(self.world)
 
     def motions(self) -> dict[str, Motion]:
         return {name: _motion_of(body) for name, body in self.world.bodies.items()}
@@ -212,7 +252,7 @@ class PymunkSimulation:
         body = self.world.bodies[name]
         body.velocity += vx, vy  # This wakes it, and all that it touches.
         if len(self._sub_steps) == 1:  # The next review would come too late for a thin bar.
-            self._pace(body.velocity.length)
+            self._sub_steps = _sub_steps_at(body.velocity.length)
 
     def add(self, shape: Shape) -> None:
         body = self.world.add(shape)
@@ -223,29 +263,26 @@ class PymunkSimulation:
         self._moving.pop(name, None)
         self.world.remove(name)
 
-    def _pace(self, top_speed: float) -> None:
-        count = _sub_steps_at(top_speed)
-        self._sub_steps = (1 / STEPS_PER_SECOND / count,) * count
-
     def _review(self) -> float | None:
         """Damps spins. Gives the top speed, spin included, or None if everything sleeps."""
-        speeds = []
+        top = -1.0
         for body, mass, damped in self._moving.values():
-            if lib.cpBodyIsSleeping(body):
+            if _is_sleeping(body):
                 continue
-            speeds.append((lib.cpBodyKineticEnergy(body) / mass) ** 0.5)
-            if damped and abs(spin := lib.cpBodyGetAngularVelocity(body)) > _LEAST_DAMPED_SPIN:
-                lib.cpBodySetAngularVelocity(body, spin * _SPIN_KEPT)
-        return max(speeds) if speeds else None
+            if (squared := _energy_of(body) / mass) > top:
+                top = squared
+            if damped and abs(spin := _spin_of(body)) > _LEAST_DAMPED_SPIN:
+                _set_spin(body, spin * _SPIN_KEPT)
+        return None if top < 0 else top**0.5
 
     def _meet(self, arbiter: pymunk.Arbiter, _space: pymunk.Space, _data: object) -> None:
         raw = arbiter._arbiter
         normal, speed = raw.n, 0.0
         for index in range(raw.count):
-            point = lib.cpArbiterGetPointA(raw, index)
-            a = lib.cpBodyGetVelocityAtWorldPoint(raw.body_a, point)
-            b = lib.cpBodyGetVelocityAtWorldPoint(raw.body_b, point)
-            speed = max(speed, (a.x - b.x) * normal.x + (a.y - b.y) * normal.y)
+            point = _point_of(raw, index)
+            a, b = _velocity_at(raw.body_a, point), _velocity_at(raw.body_b, point)
+            if (closing := (a.x - b.x) * normal.x + (a.y - b.y) * normal.y) > speed:
+                speed = closing
         # Pieces have no elasticity of their own, so this bounce lasts for one sub-step.
         if speed > _BOUNCE_SPEED:
             raw.e = self._restitution

@@ -1,11 +1,16 @@
 """What rollouts give back: plain values that need no pymunk."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from levels.shapes import Point, Shape
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Pose = tuple[float, float, float]
 """x, y and the angle in radians."""
@@ -36,6 +41,29 @@ class Motion(NamedTuple):
     """Degrees a second, anticlockwise."""
 
 
+class Track(Sequence[Pose]):
+    """Poses that stay in an array until they are read, as most never are."""
+
+    def __init__(self, rows: "NDArray[np.float64]") -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.rows[index].tolist()
+        return tuple(map(tuple, found) if isinstance(index, slice) else found)
+
+    def __iter__(self) -> Iterator[Pose]:
+        return map(tuple, self.rows.tolist())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and [*self] == [*other]
+
+    def __repr__(self) -> str:
+        return f"Track({len(self)} poses)"
+
+
 @dataclass(frozen=True)
 class Film:
     """Step 0 is the scene as it was set; any step past the end shows the end."""
@@ -43,7 +71,7 @@ class Film:
     solved: bool
     steps: int
     objects: tuple[Shape, ...]
-    tracks: Mapping[str, Sequence[Pose]]
+    tracks: Mapping[str, Track]
     """Each moving object's pose at every step from 0."""
     changed_at: tuple[int, ...] = ()
     """The step after which each intervention was made."""
@@ -60,7 +88,8 @@ class Film:
 
     def path(self, name: str) -> list[Point]:
         if name in self.tracks:
-            return [(x, y) for x, y, _ in self.tracks[name]]
+            xs, ys, _ = self.tracks[name].rows.T.tolist()
+            return list(zip(xs, ys, strict=True))
         fixed = self.shape_at(name, 0)
         return [(fixed.x, fixed.y)] * (self.steps + 1)
 
@@ -74,7 +103,7 @@ class Film:
 @dataclass(frozen=True)
 class Observation:
     film: Film
-    contacts: tuple[Contact, ...]
+    find_contacts: Callable[[], Iterable[Contact]] = field(repr=False, compare=False)
     final: Mapping[str, Motion]
     closest_gap: float
     """The least gap between the goal pair's surfaces: 0 if they touched."""
@@ -84,6 +113,10 @@ class Observation:
     final_gap: float
     held_steps: int
     """The goal pair's longest unbroken contact."""
+
+    @cached_property
+    def contacts(self) -> tuple[Contact, ...]:
+        return tuple(self.find_contacts())
 
     @property
     def solved(self) -> bool:

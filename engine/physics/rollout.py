@@ -1,25 +1,21 @@
 """A rollout is a pure function of scene, placement, physics and interventions."""
 
-import math
+import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 
-from engine.core.workers import start_pool
+from engine.core.workers import spread
 from engine.physics.engines import start
 from engine.physics.intervener import Intervener
 from engine.physics.interventions import Intervention
-from engine.physics.records import Contact, Film, Observation, Verdict
+from engine.physics.records import Contact, Film, Observation, Track, Verdict
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from levels.geometry import gap
 from levels.placement import Placement
 from levels.scene import Scene
-from levels.shapes import Ball
 
-_GAP_TOLERANCE = 1e-4
 TRIALS_PER_WORKER = 200
 """Fewer than this take less time than starting a process for them."""
-_CHUNK = 50
 
 
 def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Verdict:
@@ -45,11 +41,17 @@ def observe(
     physics: Physics = PAPER_PHYSICS,
     follow: Collection[str] | None = None,
     interventions: Sequence[Intervention] = (),
+    listen: bool = False,
 ) -> Observation:
-    """Filming takes as long as the physics, so it can keep to the goal pair and `follow`."""
+    """`follow` keeps the film to the goal pair and those objects. `listen` notes the contacts on
+    the way; without it, reading them costs a replay."""
+    from engine.physics.gaps import closest_step  # A verdict needs no numpy.
+
     simulation = start(scene, placement, physics)
     contacts: list[Contact] = []
-    simulation.contacts = contacts
+    find_contacts = partial(_replayed_contacts, scene, placement, stop_step, physics)
+    if listen or interventions:
+        simulation.contacts, find_contacts = contacts, partial(list, contacts)
     moving = (shape.name for shape in simulation.objects if shape.dynamic)
     filmed = [name for name in moving if follow is None or name in (*follow, *scene.goal)]
     steps = simulation.run(min(stop_step, MAX_STEPS))
@@ -60,57 +62,33 @@ def observe(
         filmed = list(dict.fromkeys([*filmed, *(each.name for each in interventions)]))
         steps = intervener.along(steps)
     camera = (intervener or simulation).camera(filmed)
-    camera.shoot()
-    holds = [0]
+    shoot, holds = camera.shoot, [0]
+    shoot()
     for _ in steps:
-        camera.shoot()
+        shoot()
         holds.append(simulation.held)
-    tracks = {name: tuple(map(tuple, camera.track(name).tolist())) for name in filmed}
+    tracks = {name: Track(camera.track(name)) for name in filmed}
     film = Film(simulation.solved, simulation.step, simulation.objects, tracks)
     film = intervener.edited(film) if intervener else film
-    closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(film, scene.goal)
-    pair = (film.shape_at(name, closest_step) for name in scene.goal)
+    held_steps = max(holds)
+    closest = holds.index(1) if held_steps else closest_step(film, scene.goal)
+    pair = [film.shape_at(name, closest) for name in scene.goal]
     return Observation(
         film=film,
-        contacts=tuple(contacts),
+        find_contacts=find_contacts,
         final=simulation.motions(),
-        closest_gap=closest_gap,
-        closest_step=closest_step,
+        closest_gap=0.0 if held_steps else gap(*pair),
+        closest_step=closest,
         closest_at={shape.name: (shape.x, shape.y) for shape in pair},
-        final_gap=0.0 if holds[-1] else _gap_at(film, scene.goal, film.steps),
-        held_steps=max(holds),
+        final_gap=0.0 if holds[-1] else gap(*(film.shape_at(it, film.steps) for it in scene.goal)),
+        held_steps=held_steps,
     )
 
 
-def _gap_at(film: Film, pair: tuple[str, str], step: int) -> float:
-    return gap(film.shape_at(pair[0], step), film.shape_at(pair[1], step))
-
-
-def _closest(film: Film, pair: tuple[str, str]) -> tuple[float, int]:
-    """The least gap and its step. A step is measured only if the pair may have come closer."""
-    best, best_step = _gap_at(film, pair, film.steps), film.steps
-    at_least = -math.inf
-    strides = zip(*(_strides(film, name) for name in pair), strict=True)
-    for step, (one, other) in enumerate(strides):
-        at_least -= one + other
-        if at_least < best - _GAP_TOLERANCE:
-            at_least = _gap_at(film, pair, step)
-            if at_least < best:
-                best, best_step = at_least, step
-    return best, best_step
-
-
-def _strides(film: Film, name: str) -> list[float]:
-    """For each step, the furthest that any point of an object's outline can have moved in it."""
-    track, shape = film.tracks.get(name), film.shape_at(name, 0)
-    if track is None:
-        return [0.0] * (film.steps + 1)
-    corners = () if isinstance(shape, Ball) else (p for part in shape.parts() for p in part)
-    reach = max((math.hypot(*corner) for corner in corners), default=0.0)
-    return [0.0] + [
-        math.hypot(x - x0, y - y0) + reach * abs(turn - turn0)
-        for (x0, y0, turn0), (x, y, turn) in pairwise(track)
-    ]
+def _replayed_contacts(
+    scene: Scene, placement: Placement | None, stop_step: int, physics: Physics
+) -> list[Contact]:
+    return list(observe(scene, placement, stop_step, physics, follow=(), listen=True).contacts)
 
 
 def judge_all(
@@ -122,8 +100,7 @@ def judge_all(
     workers = min(jobs, len(listed) // TRIALS_PER_WORKER)
     if workers <= 1:
         return list(map(judge_one, listed))
-    with start_pool(workers) as pool:
-        return list(pool.map(judge_one, listed, chunksize=_CHUNK))
+    return asyncio.run(spread(judge_one, listed, workers))
 
 
 def _judge_trial(physics: Physics, trial: tuple[Scene, Placement | None]) -> Verdict:

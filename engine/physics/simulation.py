@@ -1,22 +1,24 @@
 """What a physics engine must do. All else about rollouts is written once, against this."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Protocol
 
 from engine.physics.records import Contact, Motion, Pose
 from levels.shapes import Shape
+
+if TYPE_CHECKING:  # A verdict needs no numpy, so a worker starts without it.
+    import numpy as np
+    from numpy.typing import NDArray
 
 WALLS = ("left_wall", "right_wall", "bottom_wall", "top_wall")
 
 
 class Camera(Protocol):
-    def shoot(self) -> None:
+    @property
+    def shoot(self) -> Callable[[], None]:
         """Notes where things now stand. It is called at the start, and after every step."""
 
-    def track(self, name: str) -> NDArray[np.float64]:
+    def track(self, name: str) -> "NDArray[np.float64]":
         """A row for each shot: that object's x, y and angle in radians."""
 
 
@@ -69,5 +71,7 @@ class PoseCamera:
         for name, poses in self._poses.items():
             poses.append(self._pose(name))
 
-    def track(self, name: str) -> NDArray[np.float64]:
+    def track(self, name: str) -> "NDArray[np.float64]":
+        import numpy as np
+
         return np.array(self._poses[name], np.float64)

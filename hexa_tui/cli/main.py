@@ -1,6 +1,8 @@
 """The hexa-lab command: its subcommands, and how failures become exit codes."""
 
+import atexit
 import gc
+import os
 import sys
 from io import TextIOWrapper
 
@@ -64,6 +66,10 @@ app.add_typer(banks.app, name="bank")
 def main() -> None:
     # A run is many small objects that stay; at the usual threshold, sweeping them doubles its load.
     gc.set_threshold(50_000)
+    gc.freeze()  # Nothing that was imported is garbage.
+    atexit.register(gc.freeze)  # Nor is anything worth sweeping on the way out.
+    # Or each of numpy's threads spins for a tenth of a second as it loads, and after each use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # As in our files, whatever the locale.
     try:

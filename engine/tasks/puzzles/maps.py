@@ -1,11 +1,12 @@
 """Where the winning placements are, found coarse to fine. For people only: no agent sees a map."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from typing import TYPE_CHECKING
 
-from engine.core.workers import cores, on_a_core, together
+from engine.core.workers import spread
 from engine.physics.engines import why_illegal
 from engine.physics.settings import Physics
 from levels.placement import Placement
@@ -21,8 +22,6 @@ STRIDES = (16, 8, 4, 2, 1)
 RADII = (0.6, 0.9, 0.3, 1.2, 1.5)
 """Those among which a default is chosen. The earlier wins a tie."""
 _GLANCE = 16
-_CHUNK = 16
-"""Small, since a chunk that has begun cannot be stopped, and other work waits behind it."""
 
 
 class Cell(IntEnum):
@@ -87,19 +86,13 @@ async def survey(
     cells = bytearray(resolution**2)
     blank = WinMap(radius, resolution, bytes(cells))
     order = sorted(range(len(cells)), key=lambda index: -_stride(*divmod(index, resolution)))
-    chunks = (order[first : first + _CHUNK] for first in range(0, len(order), _CHUNK))
 
-    async def work() -> None:
-        for chunk in chunks:
-            placements = [blank.placement(index) for index in chunk]
-            outcomes = await on_a_core(_outcomes, scene, physics, placements)
-            for index, outcome in zip(chunk, outcomes, strict=True):
-                cells[index] = outcome
-            show(replace(blank, cells=bytes(cells)))
+    def fill(first: int, outcomes: list[Cell]) -> None:
+        for index, outcome in zip(order[first : first + len(outcomes)], outcomes, strict=True):
+            cells[index] = outcome
+        show(replace(blank, cells=bytes(cells)))
 
-    # With every core in use, a spare chunk saves each from waiting for its next.
-    at_once = jobs if jobs and jobs < cores() else cores() + 1
-    await together(work() for _ in range(at_once))
+    await spread(partial(_outcome, scene, physics), map(blank.placement, order), jobs, fill)
     return replace(blank, cells=bytes(cells))
 
 
@@ -113,12 +106,9 @@ def _stride(row: int, column: int) -> int:
     return next(stride for stride in STRIDES if row % stride == column % stride == 0)
 
 
-def _outcomes(scene: Scene, physics: Physics, placements: Sequence[Placement]) -> list[Cell]:
+def _outcome(scene: Scene, physics: Physics, placement: Placement) -> Cell:
     from engine.physics.rollout import judge
 
-    def outcome(placement: Placement) -> Cell:
-        if why_illegal(scene, placement, physics):
-            return Cell.ILLEGAL
-        return Cell.WON if judge(scene, placement, physics).solved else Cell.LOST
-
-    return list(map(outcome, placements))
+    if why_illegal(scene, placement, physics):
+        return Cell.ILLEGAL
+    return Cell.WON if judge(scene, placement, physics).solved else Cell.LOST

@@ -69,13 +69,16 @@ class Puzzle(Task):
         stop_step: int = MAX_STEPS,
         follow: Sequence[str] | None = None,
         interventions: Sequence[Intervention] = (),
+        listen: bool = False,
     ) -> Observation:
         if problem := why_illegal(self.scene, placement, self.physics):
             raise BadCall(problem)
         # pymunk loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe
 
-        return observe(self.scene, placement, stop_step, self.physics, follow, interventions)
+        return observe(
+            self.scene, placement, stop_step, self.physics, follow, interventions, listen
+        )
 
 
 def reported(

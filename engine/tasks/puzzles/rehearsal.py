@@ -1,11 +1,14 @@
 """Rollouts that an Evolver may spend on played scenes, and how it finds recipes with few."""
 
+import asyncio
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import pickle
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from random import Random
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from engine.core.agents import EvolverInput
 from engine.core.episode import Episode
@@ -18,6 +21,9 @@ from engine.tasks.puzzles.recipe import Recipe, positions_in
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import Scene
 
+Result = TypeVar("Result")
+Later = Callable[[], Awaitable[Result]]
+"""Waits for work that has begun."""
 Attempt = tuple[str, Placement]
 """An episode's id, and a placement to try in its scene."""
 PATIENCE = 600
@@ -57,6 +63,9 @@ class Rehearsal:
     spent: int = 0
     _known: dict[Attempt, bool] = field(default_factory=dict)
     _legal: dict[Attempt, bool] = field(default_factory=dict)
+    _tasks: list[asyncio.Task[dict[Attempt, bool]]] = field(default_factory=list)
+    _running: dict[Attempt, asyncio.Task[dict[Attempt, bool]]] = field(default_factory=dict)
+    """Whole rollouts that are paid for, and not yet known."""
 
     @property
     def left(self) -> int:
@@ -80,43 +89,88 @@ class Rehearsal:
 
         A rollout is given up if the goal pair is apart after `patience` steps. A win is true.
         """
+        return await self.begin(attempts, patience)()
+
+    def begin(
+        self, attempts: Sequence[Attempt], patience: int = MAX_STEPS
+    ) -> Later[list[bool | None]]:
+        """`wins`, paid for and started now. What is spent depends only on the order of the calls,
+        and not on which work ends first."""
         new: list[Attempt] = []
         for attempt in dict.fromkeys(attempts):
-            if attempt in self._known:
+            if attempt in self._known or attempt in self._running:
                 continue
             if not self.allows(attempt):
                 self._known[attempt] = False
             elif len(new) < self.left:
                 new.append(attempt)
         self.spent += len(new)
-        trials = [(self.scenes[id].scene, placement) for id, placement in new]
+        own = asyncio.create_task(self._roll(new, patience))
+        self._tasks.append(own)
+        work = {own, *(self._running[each] for each in attempts if each in self._running)}
+        if patience == MAX_STEPS:
+            self._running |= dict.fromkeys(new, own)
+
+        async def verdicts() -> list[bool | None]:
+            found = ChainMap(*await asyncio.gather(*work))
+            return [self._known.get(attempt, found.get(attempt)) for attempt in attempts]
+
+        return verdicts
+
+    def stop(self) -> None:
+        """Drops the work that has begun, when nobody will wait for it."""
+        for task in self._tasks:
+            if not task.cancel() and not task.cancelled():
+                task.exception()  # The first failure has been raised, and the rest repeat it.
+        self._tasks.clear()
+
+    async def _roll(self, attempts: list[Attempt], patience: int) -> dict[Attempt, bool]:
+        trials = [(self._packed[id], placement) for id, placement in attempts]
         physics = next(iter(self.scenes.values())).physics
-        found = dict(zip(new, await spread(partial(_wins, physics, patience), trials), strict=True))
-        self._known |= {
-            attempt: won for attempt, won in found.items() if won or patience == MAX_STEPS
-        }
-        return [self._known.get(attempt, found.get(attempt)) for attempt in attempts]
+        try:
+            wins = await spread(partial(_wins, physics, patience), trials)
+        finally:
+            for attempt in attempts:
+                self._running.pop(attempt, None)
+        found = dict(zip(attempts, wins, strict=True))
+        self._known |= {each: won for each, won in found.items() if won or patience == MAX_STEPS}
+        return found
+
+    @cached_property
+    def _packed(self) -> dict[str, bytes]:
+        """Sending a scene as objects with every try would cost a twentieth of the rollout."""
+        return {id: pickle.dumps(puzzle.scene) for id, puzzle in self.scenes.items()}
 
     async def test(self, recipes: Sequence[Recipe], on: Collection[str] = ()) -> list[RecipeResult]:
         """Each recipe on every scene, or on some."""
+        return await self.begin_test(recipes, on)()
+
+    def begin_test(
+        self, recipes: Sequence[Recipe], on: Collection[str] = ()
+    ) -> Later[list[RecipeResult]]:
         attempts = [
             {id: placed for id in on or self.scenes if (placed := self.placed(recipe, id))}
             for recipe in recipes
         ]
         every = [attempt for each in attempts for attempt in each.items()]
-        verdicts = dict(zip(every, await self.wins(every), strict=True))
-        return [
-            RecipeResult(
-                recipe,
-                frozenset(id for id, at in each.items() if verdicts[id, at]),
-                frozenset(
-                    id
-                    for id in on or self.scenes
-                    if id not in each or verdicts[id, each[id]] is not None
-                ),
-            )
-            for recipe, each in zip(recipes, attempts, strict=True)
-        ]
+        wins = self.begin(every)
+
+        async def results() -> list[RecipeResult]:
+            verdicts = dict(zip(every, await wins(), strict=True))
+            return [
+                RecipeResult(
+                    recipe,
+                    frozenset(id for id, at in each.items() if verdicts[id, at]),
+                    frozenset(
+                        id
+                        for id in on or self.scenes
+                        if id not in each or verdicts[id, each[id]] is not None
+                    ),
+                )
+                for recipe, each in zip(recipes, attempts, strict=True)
+            ]
+
+        return results
 
     def placed(self, recipe: Recipe, id: str) -> Placement | None:
         """None if the scene lacks an object that the recipe names."""
@@ -126,10 +180,13 @@ class Rehearsal:
             return None
 
 
-def _wins(physics: Physics, patience: int, trial: tuple[Scene, Placement]) -> bool:
+_unpacked: Callable[[bytes], Scene] = lru_cache(maxsize=256)(pickle.loads)
+
+
+def _wins(physics: Physics, patience: int, trial: tuple[bytes, Placement]) -> bool:
     from engine.physics.rollout import wins_soon
 
-    return wins_soon(*trial, physics, patience)
+    return wins_soon(_unpacked(trial[0]), trial[1], physics, patience)
 
 
 def rehearsal_of(inputs: EvolverInput) -> Rehearsal | None:
@@ -145,28 +202,48 @@ Needs = Mapping[str, float]
 """What a win is worth in each scene."""
 
 
+Score = dict[Recipe, int]
+
+
 class Heat(NamedTuple):
     recipes: Sequence[Recipe]
     """On a tie, the earlier goes on."""
     needs: Needs
 
 
-async def race(rehearsal: Rehearsal, heats: Sequence[Heat], random: Random) -> list[Recipe]:
-    """The winner of each heat in which anything won. Heats share laps, to keep the cores busy."""
-    scores = [dict.fromkeys(heat.recipes, 0) for heat in heats]
-    for tries in LAPS:
+async def race(rehearsal: Rehearsal, heats: Sequence[Heat], random: Random) -> list[RecipeResult]:
+    """The winner of each heat in which anything won, tested on every scene.
+
+    The heats take turns: while one's next lap is drawn, the others' keep the cores busy.
+    """
+
+    def begin_lap(score: Score, needs: Needs, tries: int) -> Later[Score]:
         entries = [
-            (score, recipe, attempt)
-            for heat, score in zip(heats, scores, strict=True)
+            (recipe, attempt)
             for recipe in score
-            for id in _scenes(heat.needs, tries, random)
+            for id in _scenes(needs, tries, random)
             if (attempt := _nudged(rehearsal, recipe, id, random))
         ]
-        verdicts = await rehearsal.wins([attempt for *_, attempt in entries], PATIENCE)
-        for (score, recipe, _), won in zip(entries, verdicts, strict=True):
-            score[recipe] += bool(won)
-        scores = [_better_half(score) for score in scores]
-    return [next(iter(score)) for score in scores if score]
+        verdicts = rehearsal.begin([attempt for _, attempt in entries], PATIENCE)
+
+        async def survivors() -> Score:
+            for (recipe, _), won in zip(entries, await verdicts(), strict=True):
+                score[recipe] += bool(won)
+            return _better_half(score)
+
+        return survivors
+
+    laps = [begin_lap(dict.fromkeys(heat.recipes, 0), heat.needs, LAPS[0]) for heat in heats]
+    try:
+        for tries in LAPS[1:]:
+            laps = [
+                begin_lap(await lap(), heat.needs, tries)
+                for lap, heat in zip(laps, heats, strict=True)
+            ]
+        tests = [rehearsal.begin_test(list(await lap())[:1]) for lap in laps]
+        return [result for test in tests for result in await test()]
+    finally:
+        rehearsal.stop()
 
 
 def _scenes(needs: Needs, count: int, random: Random) -> list[str]:
@@ -179,7 +256,7 @@ def _nudged(rehearsal: Rehearsal, recipe: Recipe, id: str, random: Random) -> At
     return id, at._replace(x=random.gauss(at.x, NUDGE), y=random.gauss(at.y, NUDGE))
 
 
-def _better_half(score: dict[Recipe, int]) -> dict[Recipe, int]:
+def _better_half(score: Score) -> Score:
     ranked = sorted(score, key=lambda recipe: -score[recipe])[: (len(score) + 1) // 2]
     return {recipe: score[recipe] for recipe in ranked if score[recipe]}
 
@@ -214,7 +291,7 @@ async def tune(rehearsal: Rehearsal, recipe: Recipe, rollouts: int) -> RecipeRes
     needs, fruitless = dict.fromkeys(rehearsal.scenes, 1.0), 0
     while fruitless < PATIENT_RACES and (size := field_for(end - rehearsal.spent - len(needs))):
         near = [best.recipe, *(varied(best.recipe, random) for _ in range(size - 1))]
-        winners = await rehearsal.test(await race(rehearsal, [Heat(near, needs)], random))
+        winners = await race(rehearsal, [Heat(near, needs)], random)
         # The race's winner takes a tie, as it did better when nudged.
         found = max([*winners, best], key=lambda result: len(result.won))
         fruitless = 0 if len(found.won) > len(best.won) else fruitless + 1

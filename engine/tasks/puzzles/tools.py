@@ -11,7 +11,7 @@ from pydantic import Field
 
 from engine.core.tools import BadCall, Tool, ToolResult
 from engine.core.values import Data
-from engine.physics.records import Contact, Film
+from engine.physics.records import Contact, Film, Observation
 from engine.physics.settings import MAX_STEPS, Physics
 from engine.tasks.puzzles import wording
 from engine.tasks.puzzles.contacts import telling
@@ -52,15 +52,16 @@ def measuring(measurement: Measurement) -> Tool:
 
 def simulate_action(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
     """Try a red ball. Tells whether it won, where things ended and how close the goal pair came."""
-    return _tried(puzzle.scene, puzzle.physics, Placement(x, y, radius)).model_copy(deep=True)
-
-
-@lru_cache(maxsize=256)  # Small models often repeat a try.
-def _tried(scene: Scene, physics: Physics, placement: Placement) -> ToolResult:
-    seen = Puzzle(scene, physics).observe(placement, follow=())
+    placement = Placement(x, y, radius)
+    seen = _tried(puzzle.scene, puzzle.physics, placement)
     data = {"closest_gap": seen.closest_gap, **ending(seen)}
     lines = wording.approach_line(seen), wording.end_line(seen)
     return reported(placement, seen, wording.outcome(seen), data, *lines)
+
+
+@lru_cache(maxsize=64)  # Small models often repeat a try.
+def _tried(scene: Scene, physics: Physics, placement: Placement) -> Observation:
+    return Puzzle(scene, physics).observe(placement, follow=())
 
 
 def simulate_partial(
@@ -68,7 +69,7 @@ def simulate_partial(
 ) -> ToolResult:
     """Try a red ball up to a step. Tells the positions and velocities then."""
     placement = Placement(x, y, radius)
-    seen = puzzle.observe(placement, stop_step)
+    seen = puzzle.observe(placement, stop_step, follow=())
     summary = f"{'Stopped' if seen.steps == stop_step else 'All at rest'} at step {seen.steps}."
     objects = {name: motion._asdict() for name, motion in seen.final.items()}
     return reported(placement, seen, summary, {"objects": objects}, *wording.motion_lines(seen))
@@ -79,7 +80,8 @@ def get_contact_log(puzzle: Puzzle) -> ToolResult:
     trials = [result.trial for result in puzzle.history if result.trial]
     if not trials:
         raise BadCall("Nothing has been simulated yet: call simulate_action first.")
-    contacts = puzzle.observe(Placement(**trials[-1].action), trials[-1].steps).contacts
+    last = Placement(**trials[-1].action)
+    contacts = puzzle.observe(last, trials[-1].steps, follow=(), listen=True).contacts
     told = telling(contacts, puzzle.scene.goal)
     return ToolResult(
         summary=f"{len(told)} of {len(contacts)} contacts.",
@@ -108,7 +110,7 @@ def simulate_with_trace(
         if name not in known:
             raise BadCall(f"There is no object {name[:80]!r}. The objects are: {', '.join(known)}.")
     placement, traced = Placement(x, y, radius), dict.fromkeys(object_names)
-    seen = puzzle.observe(placement, stop_step)
+    seen = puzzle.observe(placement, stop_step, follow=object_names, listen=True)
     contacts = [contact for contact in seen.contacts if traced.keys() & contact.between]
     peaks = {name: _peaks_of(seen.film, name) for name in traced}
     told = telling(contacts, puzzle.scene.goal)
@@ -125,7 +127,7 @@ def simulate_with_trace(
 def trace_green_ball(puzzle: Puzzle, x: Coordinate, y: Coordinate, radius: Radius) -> ToolResult:
     """Try a red ball. Tells green_ball's path, without rests and straight stretches."""
     placement = Placement(x, y, radius)
-    seen = puzzle.observe(placement)
+    seen = puzzle.observe(placement, follow=["green_ball"])
     path = seen.film.path("green_ball")
     points = [(step, *path[step]) for step in (*range(0, seen.steps, _TRACE_EVERY), seen.steps)]
     lines = wording.approach_line(seen), wording.path_line(points)
@@ -137,7 +139,7 @@ def predict_first_contact(
 ) -> ToolResult:
     """Tell what a red ball hits first within 90 steps: when, where and how fast."""
     placement = Placement(x, y, radius)
-    seen = puzzle.observe(placement, _FIRST_CONTACT_STEPS)
+    seen = puzzle.observe(placement, _FIRST_CONTACT_STEPS, follow=(), listen=True)
     hit = next((contact for contact in seen.contacts if RED_BALL in contact.between), None)
     if hit is None:
         return reported(placement, seen, f"Hits nothing in {seen.steps} steps.", {"hits": None})

@@ -1,6 +1,7 @@
 """One pass's edits so far, and the frame that their recipes are measured in."""
 
 from collections.abc import Sequence, Set
+from functools import cached_property
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -39,8 +40,9 @@ class Draft:
     def make(self, edit: Edit) -> None:
         revision = self.inputs.revised([*self.edits, edit])
         self.edits, self.bank = list(revision.applied), revision.bank
+        vars(self).pop("own", None)
 
-    @property
+    @cached_property
     def own(self) -> dict[str, Own]:
         """The skills that the built-in Evolver wrote for such scenes, and may still change."""
         return {
@@ -95,8 +97,7 @@ def best_frame(wins: Sequence[Example], usual: Frame, scene: SceneModel) -> Fram
     names = [shape.name for shape in sorted(scene.shapes, key=width)]
 
     def cost(frame: Frame) -> float:
-        recipes = [win.recipe(*frame) for win in wins]
-        across, up = [each.dx for each in recipes], [each.dy for each in recipes]
+        across, up = zip(*(win.offset(*frame) for win in wins), strict=True)
         changes = sum(new != old for new, old in zip(frame, usual, strict=True))
         spread = NOISE + _spread(across) + HEIGHT_WEIGHT * _spread(up)
         return spread * (1 + changes * (INERTIA + DOUBT / len(wins)))
@@ -107,4 +108,4 @@ def best_frame(wins: Sequence[Example], usual: Frame, scene: SceneModel) -> Fram
 
 def _spread(values: Sequence[float]) -> float:
     middle = median(values)
-    return fmean(abs(value - middle) for value in values)
+    return fmean([abs(value - middle) for value in values])

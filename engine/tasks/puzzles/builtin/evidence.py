@@ -25,10 +25,14 @@ class Example(Value):
 
     def recipe(self, anchor: str, mirror: str) -> Recipe:
         """The recipe that gives this placement in this scene."""
-        (x, y, radius), (from_x, from_y) = self.placement, self.positions[anchor]
+        dx, dy = self.offset(anchor, mirror)
+        return Recipe(anchor=anchor, dx=dx, dy=dy, radius=self.placement[2], mirror=mirror)
+
+    def offset(self, anchor: str, mirror: str) -> Point:
+        """That recipe's dx and dy."""
+        (x, y, _), (from_x, from_y) = self.placement, self.positions[anchor]
         dx = from_x - x if mirror and self.positions[mirror][0] < from_x else x - from_x
-        dy = y - from_y
-        return Recipe(anchor=anchor, dx=round(dx, 3), dy=round(dy, 3), radius=radius, mirror=mirror)
+        return round(dx, 3), round(y - from_y, 3)
 
 
 class Rehearsed(Value):

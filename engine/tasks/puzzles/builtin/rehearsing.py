@@ -244,7 +244,7 @@ async def _bout(
         holder, needs = kept[place], needs_after(kept[:place], scenes)
         rivals = challengers.around(examples_of(rehearsal, holder), _frame_of(holder), needs, size)
         heats.append(Heat(rivals, needs))
-    return await rehearsal.test(await race(rehearsal, heats, random))
+    return await race(rehearsal, heats, random)
 
 
 def _suffice(kept: Sequence[RecipeResult], scenes: Sequence[str], room: int) -> bool:

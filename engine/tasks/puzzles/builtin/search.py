@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
 from random import Random
 from typing import Self
@@ -11,7 +11,7 @@ from engine.core.events import Offer
 from engine.core.values import Data
 from engine.tasks.puzzles.builtin.evidence import recipe_in
 from engine.tasks.puzzles.recipe import Positions
-from levels.geometry import bounds, distance_to
+from levels.geometry import bounds, distance_to, may_reach
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
 from levels.shapes import Ball, Bar, Basket, Shape
@@ -52,15 +52,25 @@ class SceneModel:
 
     def fit(self, wanted: Placement) -> Placement | None:
         """A legal placement at or near the wanted one, if there is any."""
+        shapes = list(self.shapes)
+        sized = cache(lambda less: round(min(max(wanted.radius - less, MIN_RADIUS), MAX_RADIUS), 3))
+        inside = cache(_inside)
         for across, up, shrink in _NUDGES:
-            radius = round(min(max(wanted.radius - shrink, MIN_RADIUS), MAX_RADIUS), 3)
-            reach = HALF_BOX - radius
-            x, y = (
-                round(min(max(at, -reach), reach), 3) for at in (wanted.x + across, wanted.y + up)
-            )
-            if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.shapes):
-                return Placement(x, y, radius)
+            radius = sized(shrink)
+            point = inside(wanted.x + across, radius), inside(wanted.y + up, radius)
+            room = radius + CLEARANCE
+            for place, shape in enumerate(shapes):
+                if may_reach(shape, point, room) and distance_to(shape, point) <= room:
+                    shapes.insert(0, shapes.pop(place))  # It will likely block the next one too.
+                    break
+            else:
+                return Placement(*point, radius)
         return None
+
+
+def _inside(at: float, radius: float) -> float:
+    reach = HALF_BOX - radius
+    return round(min(max(at, -reach), reach), 3)
 
 
 @lru_cache(maxsize=2048)  # Every new place asks for that of every object.
@@ -103,7 +113,7 @@ GOAL_INTEREST = 2.0
 FIXED_INTEREST = 0.05
 SLOPES = (15, 75)
 
-_fitted = lru_cache(maxsize=64)(SceneModel.fit)  # Every turn asks again where each recipe fits.
+_fitted = lru_cache(maxsize=512)(SceneModel.fit)  # Every turn asks again where each recipe fits.
 
 
 def offered(offer: Offer, scene: SceneModel | None) -> Placement | None:
