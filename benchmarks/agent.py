@@ -38,18 +38,25 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5, help="one for each --rng from 0")
     parser.add_argument("--warmup", default="1-5")
     parser.add_argument("--seeds", default="6-55")
+    parser.add_argument("--engine", default="pymunk")
+    parser.add_argument("--methods", nargs="+", default=METHODS)
     args = parser.parse_args()
-    print("| Level |", *(f"`{method}` % | turns |" for method in METHODS))
-    print("|---|" + "--:|--:|" * len(METHODS), flush=True)
+    print("| Level |", *(f"`{method}` % | turns |" for method in args.methods))
+    print("|---|" + "--:|--:|" * len(args.methods), flush=True)
     with ProcessPoolExecutor() as pool:
         for level in args.levels:
-            given = {"level": level, "warmup": args.warmup, "seeds": args.seeds}
+            given = {
+                "level": level,
+                "warmup": args.warmup,
+                "seeds": args.seeds,
+                "engine": args.engine,
+            }
             columns = [
                 pool.map(
                     play,
                     [configure(given | {"method": method, "rng": n}) for n in range(args.runs)],
                 )
-                for method in METHODS
+                for method in args.methods
             ]
             print(f"| {level} |", *(f"{cell(list(runs))} |" for runs in columns), flush=True)
 

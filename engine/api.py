@@ -18,14 +18,15 @@ from engine.core.task_set import TaskSet
 from engine.core.tools import BadCall, ToolResult
 from engine.launch.experiments import configure
 from engine.launch.start import connected, create_run, run_to_end
+from engine.physics import engines
 from engine.physics.branches import Comparison, Rollout, compare
 from engine.physics.interventions import Add, Move, Push, Remove
-from engine.physics.settings import shifted
+from engine.physics.settings import PAPER_PHYSICS, Physics
 from engine.store.run import Run
 from engine.tasks.catalog import tasks_of
 from levels.catalog import find_level
 from levels.errors import LevelError
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 from levels.scene import Scene
 from levels.shapes import Ball, Bar
 from skills.edits import Edit
@@ -73,12 +74,24 @@ def load_scene(level: str | Path, seed: int = 0, variant: int = 0) -> Scene:
     return find_level(str(level)).scene(seed, variant)
 
 
-def simulate(scene: Scene, at: tuple[float, float, float] | None, shift: str = "") -> Rollout:
+def simulate(
+    scene: Scene,
+    at: tuple[float, float, float] | None,
+    shift: str = "",
+    engine: str = PAPER_PHYSICS.engine,
+) -> Rollout:
     """Roll out the scene with a red ball at (x, y, radius), or with none."""
     placement = None if at is None else Placement(*map(float, at))
-    if placement and (problem := why_illegal(scene, placement)):
+    if placement and (problem := why_illegal(scene, placement, engine)):
         raise LevelError(problem)
-    return Rollout(scene, placement, shifted(shift))
+    return Rollout(scene, placement, engines.physics_for(shift, engine))
+
+
+def why_illegal(
+    scene: Scene, placement: Placement, engine: str = PAPER_PHYSICS.engine
+) -> str | None:
+    """The cause and the fix in one sentence, or None if that engine allows the placement."""
+    return engines.why_illegal(scene, placement, Physics(engine=engine))
 
 
 def save_gif(rollout: Rollout, path: str | Path) -> None:

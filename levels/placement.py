@@ -1,6 +1,7 @@
 """The one action: where the red ball starts, and how big it is."""
 
 import math
+from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
@@ -54,7 +55,9 @@ def why_illegal(scene: Scene, placement: Placement) -> str | None:
     return None
 
 
-def random_placement(scene: Scene, rng: Random) -> Placement:
+def random_placement(
+    scene: Scene, rng: Random, why_not: Callable[[Scene, Placement], str | None] = why_illegal
+) -> Placement:
     """Uniform over the legal placements, to three decimals."""
     for _ in range(_MOST_DRAWS):
         placement = Placement(
@@ -62,6 +65,6 @@ def random_placement(scene: Scene, rng: Random) -> Placement:
             round(rng.uniform(-HALF_BOX, HALF_BOX), 3),
             round(rng.uniform(MIN_RADIUS, MAX_RADIUS), 3),
         )
-        if why_illegal(scene, placement) is None:
+        if why_not(scene, placement) is None:
             return placement
     raise LevelError(f"{scene.level} leaves no room for the red ball: remove or shrink an object.")

@@ -102,7 +102,9 @@ def report_on(runs: Sequence[Source], baseline: str | None = None, pairs: bool =
         comparisons=tuple(compare_runs(pairing.runs)),
         methods=tuple(methods),
         method_comparisons=tuple(compare_methods(pairing.methods)),
-        caveats=_caveats([*_errors(runs), *_remarks(compared, groups), *pairing.remarks]),
+        caveats=_caveats(
+            [*_errors(runs), *_engines(runs), *_remarks(compared, groups), *pairing.remarks]
+        ),
         baseline=tuple(sorted(base or ())),
         every_pair=pairs,
         totals=total(runs),
@@ -128,6 +130,20 @@ def _errors(runs: Sequence[Source]) -> Iterator[tuple[str, str]]:
             if counts[cause] > 1:
                 errors = f"{counts[cause]:,} errors count as losses"
             yield f"{errors} ({cause_text(cause)})", run.run
+
+
+def _engines(runs: Sequence[Source]) -> Iterator[tuple[str, str]]:
+    on_level = defaultdict[str | None, set[str]](set)
+    played = [(run, run.engine) for run in runs if run.engine]
+    for run, engine in played:
+        on_level[run.scenes_from].add(engine)
+    for run, engine in played:
+        if others := on_level[run.scenes_from] - {engine}:
+            text = (
+                f"Played on {engine}, so never pooled with runs on {' or '.join(sorted(others))}; "
+                "a difference from those may be the engine's"
+            )
+            yield text, run.run
 
 
 def _remarks(runs: Sequence[Source], groups: Sequence[Repeats]) -> Iterator[tuple[str, str]]:

@@ -72,6 +72,7 @@ class Source(Tally):
     rollouts: int | None
     rehearsal_rollouts: int | None
     bank_rehearsal_rollouts: int | None
+    engine: str | None
     shift: str | None
     set_apart: tuple[SetApart, ...] | None
     search_rollouts: int | None

@@ -93,6 +93,8 @@ class Summary(Score):
     rehearsal_rollouts: int
     bank_rehearsal_rollouts: int
     """Those that had gone into the bank that it began with."""
+    engine: str | None
+    """None for a task that is no physics puzzle."""
     shift: str
     set_apart: tuple[SetApart, ...]
     search_rollouts: int
@@ -237,6 +239,7 @@ def summarise(run: Run) -> Summary:
         rollouts=state.rollouts,
         rehearsal_rollouts=state.rehearsal_rollouts,
         bank_rehearsal_rollouts=first.rehearsal_rollouts,
+        engine=settings.engine if run.is_puzzle else None,
         shift=settings.shift,
         set_apart=_set_apart(state),
         search_rollouts=sum(each.rollouts for each in state.examined.values()),

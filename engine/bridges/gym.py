@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from engine.core.errors import InputError
 from engine.physics.branches import Rollout
-from engine.physics.settings import HOLD_STEPS, shifted
+from engine.physics.engines import physics_for, why_illegal
+from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS
 from engine.tasks.needs_physics import puzzle_for
 from levels.catalog import LEVELS
 from levels.level import MAX_SEED
-from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, why_illegal
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
 from levels.shapes import Ball, Bar, Basket, Shape
 from skills.rewards import reward
@@ -58,13 +59,14 @@ class PuzzleEnv(gymnasium.Env[Observation, Vector]):
         variant: int = 0,
         shift: str = "",
         render_mode: str | None = None,
+        engine: str = PAPER_PHYSICS.engine,
     ) -> None:
         if turns < 1:
             raise InputError(f"An episode cannot have {turns} turns: give 1 or more.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"There is no render mode {render_mode!r}: use rgb_array or ansi.")
         self.level, self.turns, self.variant = puzzle_for("Gymnasium", str(level)), turns, variant
-        self.physics, self.render_mode = shifted(shift), render_mode
+        self.physics, self.render_mode = physics_for(shift, engine), render_mode
         self.scene = self.level.scene(0, variant)
         self._table = len(self.scene.objects), len(COLUMNS)
         self.action_space = spaces.Box(-1, 1, (3,))
@@ -97,7 +99,7 @@ class PuzzleEnv(gymnasium.Env[Observation, Vector]):
         if self._over:
             raise gymnasium.error.ResetNeeded("No episode is being played: call reset() first.")
         placement = to_placement(action)
-        problem = why_illegal(self.scene, placement)
+        problem = why_illegal(self.scene, placement, self.physics)
         self.rollout = None if problem else Rollout(self.scene, placement, self.physics)
         self._turn += 1
         won = self.rollout is not None and self.rollout.solved

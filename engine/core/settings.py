@@ -122,6 +122,9 @@ class RunLimits(Value, title="Limits"):
 
 
 class PuzzleSettings(Value, title="Physics puzzles only"):
+    engine: Literal["pymunk", "box2d"] = option(
+        "pymunk", "pymunk, or box2d: the paper's benchmark exactly, and slower."
+    )
     shift: str = option(
         "",
         "Factors on gravity, friction, restitution or density: gravity=1.2,friction=0.5.",

@@ -12,7 +12,8 @@ from engine.core.task_set import Experiment, TaskSet
 from engine.core.values import Data
 from engine.launch.own_files import with_agents
 from engine.models.catalog import CHOICES
-from engine.physics.settings import canonical
+from engine.physics.engines import installed
+from engine.physics.settings import PAPER_PHYSICS, canonical
 from engine.store.run import Run, open_bank
 from engine.tasks.catalog import find_tasks, tasks_of
 from engine.tasks.loading import ClassTasks
@@ -83,6 +84,7 @@ def prepared(experiment: Experiment, outside: bool = False) -> tuple[Experiment,
 
 def check_playable(experiment: Experiment, outside: bool) -> None:
     settings, tasks = experiment.settings, experiment.tasks
+    installed(settings.engine)
     if EXTERNAL in (settings.model, settings.evolver) and not outside:
         raise InputError("An outside agent plays through `hexa-lab mcp` or the Python API.")
     if settings.model == PERSON and not outside:
@@ -115,7 +117,7 @@ def check_prospects(experiment: Experiment, bank: Bank) -> None:
         _log.warning(problem.replace(_SAME, "so it starts from nothing"))
     if settings.evolves and (too_many := overflow(bank, settings)):
         _log.warning(too_many)
-    for warning in _idle_options(settings):
+    for warning in _doubtful_options(settings):
         _log.warning(warning)
 
 
@@ -189,7 +191,11 @@ def _check_seeds(settings: Settings, tasks: TaskSet) -> None:
     tasks.check(settings)
 
 
-def _idle_options(settings: Settings) -> Iterator[str]:
+def _doubtful_options(settings: Settings) -> Iterator[str]:
+    if settings.bank and settings.engine == PAPER_PHYSICS.engine and Path(settings.bank).is_dir():
+        learned_on = Run(Path(settings.bank)).settings.engine
+        if learned_on != settings.engine:
+            yield f"{settings.bank} ran on {learned_on}. To stay on it, give --engine {learned_on}."
     if settings.interventions and settings.model == BUILTIN:
         yield "Only a language model calls the what-if tool, so --interventions changes nothing."
     if settings.prompts and settings.model == settings.evolver_model == BUILTIN:

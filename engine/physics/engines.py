@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from pkgutil import resolve_name
+from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine.core.errors import InputError, advice
-from engine.physics.settings import PAPER_PHYSICS, Physics
+from engine.physics.settings import PAPER_PHYSICS, Physics, shifted
 from levels.placement import Placement
+from levels.placement import random_placement as draw_placement
 from levels.scene import Scene
 
 if TYPE_CHECKING:
@@ -21,11 +24,23 @@ class Engine(NamedTuple):
     """Takes a scene, a placement or None, and the physics. Gives a Simulation."""
     why_illegal: str
     """Takes a scene and a placement. Gives the cause and the fix, or None."""
+    library: str
+    """The package that it runs on."""
+    frames_baskets: bool = False
+    """Whether it keeps the benchmark's rules for baskets, which the Actor must then be told."""
 
 
 ENGINES = {
     "pymunk": Engine(
-        "engine.physics.pymunk_simulation:PymunkSimulation", "levels.placement:why_illegal"
+        "engine.physics.pymunk_simulation:PymunkSimulation",
+        "levels.placement:why_illegal",
+        "pymunk",
+    ),
+    "box2d": Engine(
+        "engine.physics.box2d_simulation:Box2DSimulation",
+        "engine.physics.box2d_rules:why_illegal",
+        "Box2D",
+        frames_baskets=True,
     ),
 }
 
@@ -36,10 +51,25 @@ def engine_named(name: str) -> Engine:
     return ENGINES[name]
 
 
+@cache
+def installed(name: str) -> Engine:
+    engine = engine_named(name)
+    if find_spec(engine.library) is None:
+        raise InputError(
+            f"The engine {name} needs the package {engine.library}: "
+            f"in hexa-lab's folder, pip install '.[{name}]'."
+        )
+    return engine
+
+
+def physics_for(shift: str, engine: str) -> Physics:
+    """From what a person gave, for rollouts that are about to be run."""
+    installed(engine)
+    return shifted(shift, engine)
+
+
 def start(scene: Scene, placement: Placement | None, physics: Physics) -> "Simulation":
-    simulation: Simulation = _load(engine_named(physics.engine).simulation)(
-        scene, placement, physics
-    )
+    simulation: Simulation = _load(installed(physics.engine).simulation)(scene, placement, physics)
     return simulation
 
 
@@ -47,6 +77,11 @@ def why_illegal(scene: Scene, placement: Placement, physics: Physics = PAPER_PHY
     """The cause and the fix in one sentence, or None if that engine allows the placement."""
     problem: str | None = _load(engine_named(physics.engine).why_illegal)(scene, placement)
     return problem
+
+
+def random_placement(scene: Scene, rng: Random, physics: Physics) -> Placement:
+    """Uniform over those that the engine allows."""
+    return draw_placement(scene, rng, _load(engine_named(physics.engine).why_illegal))
 
 
 @cache

@@ -7,7 +7,7 @@ import pymunk
 from pymunk._chipmunk_cffi import lib
 
 from engine.physics.records import Contact, Motion, Pose
-from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, Physics
+from engine.physics.settings import HOLD_STEPS, PAPER_PHYSICS, WALL_FRICTION, Physics
 from engine.physics.simulation import Camera, PoseCamera
 from levels.placement import RED_BALL, Placement, red_ball
 from levels.scene import INNER_WALL, STEPS_PER_SECOND, Scene
@@ -17,7 +17,6 @@ GOAL_TYPES = (1, 2)
 """The collision types of the goal's two objects."""
 
 _SKIN = 0.01
-_WALL_FRICTION = 0.2
 _OUTER_WALL = 10.0  # pymunk has no continuous collision detection, so walls are thick.
 # Chosen for agreement with Box2D. More iterations are slower, and agree no better.
 _ITERATIONS = 11
@@ -58,7 +57,7 @@ class World:
         space.collision_bias = _OVERLAP_LEFT_AFTER_A_SECOND
         space.idle_speed_threshold = 0.01
         space.sleep_time_threshold = 0.5
-        wall_friction = _WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
+        wall_friction = WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
         for name, wall in _WALLS.items():
             self._add(name, pymunk.Poly(space.static_body, wall, radius=_SKIN), wall_friction)
         for shape in objects:

@@ -13,6 +13,7 @@ PHYSICS_VERSION = 1
 MAX_STEPS = 2000
 HOLD_STEPS = 3 * STEPS_PER_SECOND
 """How long the goal pair must touch without a break."""
+WALL_FRICTION = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Physics:
 
 
 PAPER_PHYSICS = Physics()
+
+
+def unusual_engine(engine: str) -> str:
+    """For labels, in which the default goes without saying."""
+    return "" if engine == PAPER_PHYSICS.engine else engine
 
 
 BOUNDS = {

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 from uuid import uuid4
 
@@ -27,8 +27,17 @@ PATIENCE = 20
 
 
 @cache
-def build() -> str:
-    return f"hexa-lab {version('hexa-lab')}, physics {PHYSICS_VERSION}, pymunk {version('pymunk')}"
+def build(libraries: tuple[str, ...]) -> str:
+    """`libraries` are those of the physics engines that the sweep uses."""
+    engines = "".join(f", {name} {_version(name)}" for name in libraries)
+    return f"hexa-lab {version('hexa-lab')}, physics {PHYSICS_VERSION}{engines}"
+
+
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return "missing"
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Cluster:
     threads: int
     budget: Budget
     tell: Callable[[str], None]
+    libraries: tuple[str, ...]
 
     async def do(self, job: SweepJob, record: Recorder) -> Bank | None:
         # With no allowance, a task does what is free and says what its first call needs.
@@ -73,7 +83,8 @@ class Cluster:
         limits = (allowance.cost_usd or 0.0, allowance.tokens if capped else None)
         ticket = None if allowance == FREE else key
         try:
-            task = self.client.submit(_task, build(), ticket, pickle.dumps(job), limits, key=key)
+            needs = self.libraries, build(self.libraries)
+            task = self.client.submit(_task, *needs, ticket, pickle.dumps(job), limits, key=key)
             done: JobResult = await task
         except LastingFault:
             raise
@@ -84,9 +95,15 @@ class Cluster:
         return done
 
 
-def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | None]) -> JobResult:
+def _task(
+    libraries: tuple[str, ...],
+    ours: str,
+    ticket: str | None,
+    job: bytes,
+    limits: tuple[float, int | None],
+) -> JobResult:
     """The job stays pickled until this worker, which may have joined late, is known to match."""
-    _check_build("A worker", build(), ours)
+    _check_build("A worker", build(libraries), ours)
     if ticket:
         # Dask silently runs a task again if its worker dies. An allowance is good only once.
         used = import_module("distributed").Event(ticket)
@@ -98,7 +115,7 @@ def _task(ours: str, ticket: str | None, job: bytes, limits: tuple[float, int | 
 
 @asynccontextmanager
 async def joined(
-    address: str, budget: Budget, tell: Callable[[str], None]
+    address: str, budget: Budget, tell: Callable[[str], None], libraries: tuple[str, ...]
 ) -> AsyncIterator[Cluster]:
     if not re.fullmatch(r"([a-z]+://)?[^\s/]+:[0-9]{1,5}", address):
         raise InputError(f"{address[:80]!r} is no scheduler's address. Write tcp://HOST:PORT.")
@@ -121,29 +138,29 @@ async def joined(
             "give its own port rather than its dashboard's, or leave out --scheduler."
         ) from None
     try:
-        await _check_workers(client)
-        yield Cluster(client, sum((await client.nthreads()).values()), budget, tell)
+        await _check_workers(client, libraries)
+        yield Cluster(client, sum((await client.nthreads()).values()), budget, tell, libraries)
     finally:
         await client.close()
 
 
-async def _check_workers(client: Any) -> None:
+async def _check_workers(client: Any, libraries: tuple[str, ...]) -> None:
     try:
         await asyncio.wait_for(client.wait_for_workers(1), PATIENCE)
     except TimeoutError:
         raise LastingFault("The scheduler has no workers. Start one with `dask worker`.") from None
     try:
-        builds = await client.run(_their_build)
+        builds = await client.run(_their_build, libraries)
     except Exception as error:
         raise LastingFault(
-            f"A worker cannot run hexa-lab ({_brief(error)}). Install {build()} on it."
+            f"A worker cannot run hexa-lab ({_brief(error)}). Install {build(libraries)} on it."
         ) from None
     for worker, theirs in builds.items():
-        _check_build(f"Worker {worker}", theirs, build())
+        _check_build(f"Worker {worker}", theirs, build(libraries))
 
 
-def _their_build() -> str:
-    return build()
+def _their_build(libraries: tuple[str, ...]) -> str:
+    return build(libraries)
 
 
 def _check_build(who: str, theirs: str, ours: str) -> None:

@@ -18,6 +18,7 @@ from engine.launch.start import run_to_end, write_run
 from engine.launch.transfer import TransferJob, TransferLog
 from engine.loop.jobs import Job
 from engine.models.budget import Budget
+from engine.physics.engines import engine_named
 from engine.store.run import SETTINGS_FILE, Run
 from engine.sweeps.cluster import joined
 from engine.sweeps.plan import Plan, Planned, SweepProgress, survey
@@ -55,7 +56,8 @@ class Sweeper:
         self, jobs: int | None, scheduler: str | None
     ) -> AsyncIterator[tuple[Dispatch, int]]:
         if scheduler is not None:
-            async with joined(scheduler, self.budget, self._tell) as cluster:
+            used = sorted({engine_named(run.settings.engine).library for run in self.plan.runs})
+            async with joined(scheduler, self.budget, self._tell, tuple(used)) as cluster:
                 yield cluster.do, jobs or cluster.threads
             return
         jobs = jobs or min(cores(), MAX_JOBS)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from engine.analysis.tables import WHOLE_NUMBER, Columns, read_table
+from engine.physics.engines import why_illegal
 from engine.physics.rollout import judge_all
 from engine.physics.settings import Physics
 from hexa_tui.cli.output import err, print_json, say
@@ -13,7 +14,7 @@ from hexa_tui.render.csv_text import NUMBER, as_csv
 from hexa_tui.render.text import count
 from levels.errors import LevelError
 from levels.level import Level
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 from levels.scene import Scene
 
 ADDED = ("solved", "steps", "error")
@@ -99,7 +100,7 @@ def simulate_batch(
             return str(error)
         if names_variants and scene.variant != row.request.variant:
             return f"{level.name} has seed {scene.seed} only as variant {scene.variant}."
-        return why_illegal(scene, row.request.placement) or (scene, row.request.placement)
+        return why_illegal(scene, row.request.placement, physics) or (scene, row.request.placement)
 
     trials = [trial_of(row) for row in batch.rows]
     legal = [trial for trial in trials if not isinstance(trial, str)]

@@ -49,6 +49,7 @@ def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = Fa
         "variant",
         "set",
         "goal",
+        "engine",
         "turns",
         "bank",
         "model",

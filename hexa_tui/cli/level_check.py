@@ -9,7 +9,9 @@ from rich.table import Table
 from typer import Argument, Context, Exit, Option, Typer
 
 from engine.core.errors import InputError
-from hexa_tui.cli.options import AsJson, Goal, Variant
+from engine.physics.engines import physics_for
+from engine.physics.settings import PAPER_PHYSICS
+from hexa_tui.cli.options import AsJson, Engine, Goal, Variant
 from hexa_tui.cli.output import err, out, print_json
 from hexa_tui.render.text import count
 from skills.seeds import parse_seeds
@@ -77,6 +79,7 @@ def check(
     ] = None,
     variant: Variant = 0,
     goal: Goal = None,
+    engine: Engine = PAPER_PHYSICS.engine,
     tries: Annotated[
         int, Option(min=100, max=1_000_000, help="The most placements to try on a seed.")
     ] = 2000,
@@ -87,7 +90,7 @@ def check(
     from engine.tasks.needs_physics import puzzle_for
     from engine.tasks.puzzles.vetting import vet
 
-    level = puzzle_for("`levels check`", file, goal)
+    level, physics = puzzle_for("`levels check`", file, goal), physics_for("", engine)
     try:
         chosen = parse_seeds(seeds or "") or [*(level.variants or range(_SEEDS))][:_SEEDS]
     except ValueError as error:
@@ -96,7 +99,7 @@ def check(
     with err.status("Searching") as status:
         for scene in scenes:
             status.update(f"Searching seed {scene.seed}")
-            results.append(asyncio.run(vet(scene, tries)))
+            results.append(asyncio.run(vet(scene, tries, physics)))
     failed = [each for each in results if each.problems]
     verdicts = {
         "valid": all(each.valid for each in results),

@@ -10,7 +10,9 @@ from rich.text import Text
 from typer import Option
 
 from engine.core.errors import InputError
-from engine.physics.settings import canonical, shifted
+from engine.core.settings import Settings
+from engine.physics.engines import physics_for
+from engine.physics.settings import PAPER_PHYSICS, Physics, canonical
 from engine.tasks.puzzles.maps import RESOLUTION, Cell, WinMap, promising_radius, survey
 from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed
 from hexa_tui.cli.output import err, fitted, identity, out, print_json, printable, say, title
@@ -30,7 +32,12 @@ _LETTERS: dict[int, str] = {Cell.ILLEGAL: "-", Cell.LOST: ".", Cell.WON: "#"}
 class _Subject:
     scene: Scene
     shift: str
+    physics: Physics
     marks: tuple["Mark", ...]
+
+    @property
+    def title(self) -> str:
+        return title(self.scene, self.shift, self.physics.engine)
 
 
 def map_wins(
@@ -46,6 +53,12 @@ def map_wins(
     ] = None,
     resolution: Annotated[int, Option(min=4, max=256, help="Points along a side.")] = RESOLUTION,
     shift: Shift = None,
+    engine: Annotated[
+        str | None,
+        Option(
+            help=Settings.model_fields["engine"].description, show_default="the run's, or pymunk"
+        ),
+    ] = None,
     bank: Annotated[
         Path | None, Option("--bank", metavar="BANK", help="Mark this bank's recipes.")
     ] = None,
@@ -61,7 +74,7 @@ def map_wins(
     """Draw where a ball of one radius wins. No agent ever sees this."""
     if radius is not None and not MIN_RADIUS <= radius <= MAX_RADIUS:
         raise InputError(f"The radius {radius} is out of range: use {MIN_RADIUS} to {MAX_RADIUS}.")
-    subject = _subject(level, goal, seed, variant, shift, bank, run)
+    subject = _subject(level, goal, seed, variant, shift, engine, bank, run)
     if png:
         if png.suffix.lower() != ".png":
             raise InputError(f"{png} would hold a PNG image: end its name in .png.")
@@ -77,7 +90,7 @@ def map_wins(
         from engine.tasks.puzzles.drawing.maps import map_image
         from engine.tasks.puzzles.drawing.scene import save_image
 
-        image = map_image(subject.scene, wins, subject.marks, title(subject.scene, subject.shift))
+        image = map_image(subject.scene, wins, subject.marks, subject.title)
         save_image(image, png, "PNG")
         say(f"Wrote {png}.")
 
@@ -88,6 +101,7 @@ def _subject(
     seed: int,
     variant: int | None,
     shift: list[str] | None,
+    engine: str | None,
     bank: Path | None,
     run: Path | None,
 ) -> _Subject:
@@ -115,13 +129,16 @@ def _subject(
                 f"{opened.settings.level}, variant {opened.settings.variant}."
             )
         variant, usual_shift = episode.start.variant, opened.settings.shift
+        engine = engine or opened.settings.engine
         tries, recipes = tries_in(episode), recipes or opened.bank()
     scene = found.scene(seed, variant or 0)
-    placed = recipes_in(recipes, scene) if recipes else []
+    factors = canonical(shift or usual_shift)
+    physics = physics_for(factors, engine or PAPER_PHYSICS.engine)
+    placed = recipes_in(recipes, scene, physics) if recipes else []
     if bank and not placed:
         say(f"{bank} has no recipe that is legal in this scene.")
     # The first mark gives the default radius.
-    return _Subject(scene, canonical(shift or usual_shift), (*reversed(tries), *placed))
+    return _Subject(scene, factors, physics, (*reversed(tries), *placed))
 
 
 async def _computed(
@@ -134,7 +151,7 @@ async def _computed(
     """Given glyphs and a terminal, it is drawn as it grows."""
     from rich.live import Live
 
-    scene, physics = subject.scene, shifted(subject.shift)
+    scene, physics = subject.scene, subject.physics
     radius = radius or next((mark.placement.radius for mark in subject.marks), None)
     if radius is None:
         with err.status("Choosing a radius"):
@@ -159,7 +176,7 @@ def _figure(subject: _Subject, wins: WinMap, glyphs: Glyphs) -> Group:
     picture = Picture(subject.scene.objects, overlay=Overlay(wins, subject.marks))
     status = wins.in_words() if wins.progress == 1 else f"{int(100 * wins.progress)}% done"
     return Group(
-        Text(title(subject.scene, subject.shift), "bold"),
+        Text(subject.title, "bold"),
         fitted(picture, glyphs, other_lines=3),
         legend(subject.marks, printable(glyphs)),
         Text(f"Radius {wins.radius:g}: {status}."),
@@ -168,7 +185,7 @@ def _figure(subject: _Subject, wins: WinMap, glyphs: Glyphs) -> Group:
 
 def _data(subject: _Subject, wins: WinMap) -> dict[str, object]:
     letters, side = "".join(_LETTERS[cell] for cell in wins.cells), wins.resolution
-    return identity(subject.scene, subject.shift) | {
+    return identity(subject.scene, subject.shift, subject.physics.engine) | {
         "radius": wins.radius,
         "resolution": side,
         "legal": wins.legal,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rich.console import Console
 from rich.segment import Segment, Segments
 
+from engine.physics.settings import PAPER_PHYSICS, unusual_engine
 from hexa_tui.puzzles.picture import TICK_COLUMNS, Glyphs, Palette, Picture, Viewport
 from hexa_tui.render.text import one_line, plain
 from levels.scene import Scene
@@ -26,13 +27,17 @@ def say(message: str, style: str | None = None) -> None:
 _FEWEST_ROWS, _MOST_ROWS = 19, 41
 
 
-def identity(scene: Scene, shift: str = "") -> dict[str, object]:
+def identity(
+    scene: Scene, shift: str = "", engine: str = PAPER_PHYSICS.engine
+) -> dict[str, object]:
     named = {"level": scene.level, "seed": scene.seed, "variant": scene.variant}
-    return named | ({"shift": shift} if shift else {})
+    changed = {"shift": shift, "engine": unusual_engine(engine)}
+    return named | {key: value for key, value in changed.items() if value}
 
 
-def title(scene: Scene, shift: str = "") -> str:
-    under = f", shifted by {shift}" if shift else ""
+def title(scene: Scene, shift: str = "", engine: str = PAPER_PHYSICS.engine) -> str:
+    under = f", on {engine}" if unusual_engine(engine) else ""
+    under += f", shifted by {shift}" if shift else ""
     return one_line(f"{scene.level}, seed {scene.seed}, variant {scene.variant}{under}")
 
 

@@ -10,13 +10,14 @@ from typer import Option
 from engine.analysis.tables import MAX_MEGABYTES, MAX_ROWS
 from engine.core.errors import InputError
 from engine.core.settings import Settings
-from engine.physics.settings import canonical, shifted
-from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed, Variant
+from engine.physics.engines import physics_for, why_illegal
+from engine.physics.settings import PAPER_PHYSICS, Physics, canonical
+from hexa_tui.cli.options import AsJson, Engine, GlyphsOption, Goal, LevelName, Seed, Variant
 from hexa_tui.cli.output import fitted, identity, out, print_json, title
 from hexa_tui.puzzles.picture import Glyphs, Picture
 from hexa_tui.render.text import one_line
 from levels.errors import LevelError
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 from levels.scene import Scene
 
 Shift = Annotated[
@@ -76,6 +77,7 @@ def simulate(
         int | None, Option(min=1, help="Processes for --batch.", show_default="one a core")
     ] = None,
     shift: Shift = None,
+    engine: Engine = PAPER_PHYSICS.engine,
     gif: Annotated[Path | None, Option(metavar="FILE", help="Save the rollout as a GIF.")] = None,
     png: Annotated[Path | None, Option(metavar="FILE", help="Save its end as a PNG.")] = None,
     glyphs: GlyphsOption = Glyphs.BRAILLE,
@@ -85,9 +87,10 @@ def simulate(
     from engine.tasks.needs_physics import puzzle_for
 
     found, factors = puzzle_for("`simulate`", level, goal), canonical(shift or "")
+    physics = physics_for(factors, engine)
     if at and not batch:
         scene = found.scene(seed or 0, variant)
-        _simulate_one(scene, Placement(*at), factors, glyphs, as_json, gif, png)
+        _simulate_one(scene, Placement(*at), factors, physics, glyphs, as_json, gif, png)
     elif at or not batch:
         raise InputError("Give either --at X Y R for one rollout, or --batch FILE.csv for many.")
     elif gif or png:
@@ -98,35 +101,35 @@ def simulate(
         from hexa_tui.cli.batch import simulate_batch
 
         cores = os.cpu_count() or 1
-        simulate_batch(found, batch, variant, shifted(factors), min(jobs or cores, cores), as_json)
+        simulate_batch(found, batch, variant, physics, min(jobs or cores, cores), as_json)
 
 
 def _simulate_one(
     scene: Scene,
     placement: Placement,
     shift: str,
+    physics: Physics,
     glyphs: Glyphs,
     as_json: bool,
     gif: Path | None,
     png: Path | None,
 ) -> None:
-    if problem := why_illegal(scene, placement):
+    if problem := why_illegal(scene, placement, physics):
         raise LevelError(problem)
     from hexa_tui.puzzles.replay import Replay
 
-    replay = Replay.of(scene, placement, physics=shifted(shift))
+    replay = Replay.of(scene, placement, physics=physics)
     if gif or png:
         from hexa_tui.cli.films import save_all
 
         save_all(replay.rollout, {"gif": gif, "png": png})
     solved, steps = replay.film.solved, replay.film.steps
     if as_json:
-        print_json(
-            {**identity(scene, shift), **placement._asdict(), "solved": solved, "steps": steps}
-        )
+        named = identity(scene, shift, physics.engine)
+        print_json({**named, **placement._asdict(), "solved": solved, "steps": steps})
         return
     if out.is_terminal:
-        out.print(title(scene, shift), style="bold", soft_wrap=True)
+        out.print(title(scene, shift, physics.engine), style="bold", soft_wrap=True)
         out.print(fitted(replace(replay.picture_at(steps), names=True), glyphs))
     outcome = "Solved" if solved else "Not solved"
     out.print(f"{outcome} after {steps:,} steps.", style="bold")

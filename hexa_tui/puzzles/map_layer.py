@@ -71,7 +71,10 @@ class MapLayer:
 
     def _find_marks(self, episode: Episode) -> None:
         scene = puzzles_of(self.stage.run).scene(episode.start.seed)
-        self._marks = (*tries_in(episode), *recipes_in(self.stage.run.bank(), scene))
+        self._marks = (
+            *tries_in(episode),
+            *recipes_in(self.stage.run.bank(), scene, self.player.physics),
+        )
 
     def _begin(self, episode: Episode, radius: float | None) -> None:
         self._radius, self.view.overlay = radius, None

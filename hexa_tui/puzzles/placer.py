@@ -12,6 +12,7 @@ from textual.widgets import Button, Input, Static
 
 from engine.core.chat import ToolCall
 from engine.core.episode import Episode
+from engine.physics.engines import why_illegal
 from engine.tasks.puzzles.puzzle import TRY
 from engine.tasks.puzzles.puzzle_set import puzzles_of
 from hexa_tui.puzzles.picture import Picture
@@ -19,7 +20,7 @@ from hexa_tui.puzzles.scene_view import SceneView
 from hexa_tui.puzzles.stage import Stage, tries_of
 from hexa_tui.render.text import plain
 from hexa_tui.widgets.command_line import Called, CallTool
-from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, red_ball, why_illegal
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, red_ball
 from levels.scene import Scene
 
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
@@ -81,7 +82,7 @@ class Placer(Vertical, can_focus=True):
     def problem(self) -> str | None:
         if self.placement is None or self._scene is None:
             return "Type three numbers: x, y and the radius."
-        return why_illegal(self._scene, self.placement)
+        return why_illegal(self._scene, self.placement, self.stage.player.physics)
 
     def action_nudge(self, across: float, up: float, bigger: float) -> None:
         x, y, radius = self.placement or (0.0, 2.0, 0.5)

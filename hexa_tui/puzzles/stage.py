@@ -21,7 +21,7 @@ def tries_of(episode: Episode, before: int | None = None) -> list[Placement]:
 
 class Stage(Vertical):
     def __init__(self, run: Run, label: str = "Scene") -> None:
-        self.player = Player(shifted(run.settings.shift))
+        self.player = Player(shifted(run.settings.shift, run.settings.engine))
         super().__init__(self.player, classes="pane")
         self.run, self.label = run, label
         self.border_title = self.heading = label
@@ -37,8 +37,8 @@ class Stage(Vertical):
         scene = puzzles_of(self.run).scene(episode.start.seed)
         self.border_title = self.heading = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
         if self.run.header.physics == PHYSICS_VERSION:
-            replayed = "imported: replayed in our physics" if episode.start.imported else None
-            self.border_subtitle = self.warning = replayed
+            replayed = f"imported: replayed on {self.run.settings.engine}"
+            self.border_subtitle = self.warning = replayed if episode.start.imported else None
         turn = episode.turns[number - 1] if number else None
         result = turn.result if turn else None
         earlier = tries_of(episode, number + still)

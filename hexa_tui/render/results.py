@@ -8,6 +8,7 @@ from rich.text import Text
 from engine.analysis.summary import Score, SetApart, Summary, cause_text
 from engine.core.chat import Usage
 from engine.core.settings import BUILTIN, EXTERNAL, Settings
+from engine.physics.settings import unusual_engine
 from hexa_tui.render.text import count, plain
 from skills.seeds import format_seeds
 
@@ -22,7 +23,8 @@ def agent_name(method: str, model: str, agent: str | None = "") -> str:
 
 def title(settings: Settings) -> str:
     agent = agent_name(settings.method, settings.model, dict(settings).get("agent"))
-    return " · ".join(filter(None, [settings.level, settings.method, agent, settings.shift]))
+    world = unusual_engine(settings.engine), settings.shift
+    return " · ".join(filter(None, [settings.level, settings.method, agent, *world]))
 
 
 def dollars(cost: float | None, estimated_tokens: int | None = 0) -> str:
@@ -84,6 +86,7 @@ def summary_table(summary: Summary) -> Table:
     rows = {
         "Run": summary.run + ("" if summary.finished else " (unfinished)"),
         "Experiment": f"{summary.level} · {summary.method} · {agent}",
+        "Engine": summary.engine and unusual_engine(summary.engine),
         "Shift": summary.shift,
         "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
         "Mean score": score_text(summary.mean_score),

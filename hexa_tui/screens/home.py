@@ -15,9 +15,9 @@ from hexa_tui.screens.setup_form import SetupForm
 _TASK = ("level", "variant", "set")
 _EXPERIMENT = (
     *(*_TASK, "method", "model", "evolver", "ablation", "bank"),
-    *("warmup", "seeds", "test_seeds", "rehearse", "max_cost"),
+    *("warmup", "seeds", "test_seeds", "rehearse", "engine", "max_cost"),
 )
-_MATCH = (*_TASK, "model", "bank", "seeds", "max_cost")
+_MATCH = (*_TASK, "model", "bank", "seeds", "engine", "max_cost")
 _FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "#match Button"}
 
 

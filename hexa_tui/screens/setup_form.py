@@ -43,6 +43,7 @@ _CHOICES = {
     "method": {name: name for name in METHODS},
     "model": _MODELS,
     "evolver": {"": usual("evolver"), **_MODELS},
+    "engine": {"pymunk": "pymunk (fast)", "box2d": "box2d (the paper's)"},
     "ablation": {"": "none", "reward": "no reward", "mistakes": "no mistakes"},
     "bank": {"": "none", _OTHER: "a file…"},
 }

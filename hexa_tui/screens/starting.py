@@ -63,7 +63,7 @@ async def challenge(app: App[Any], run: Run) -> None:
             return
         tasks = await asyncio.to_thread(tasks_of, run)
         given = run.settings.model_dump(
-            include={"level", "model", "turns", "variant", "set", "max_cost"}
+            include={"level", "model", "turns", "variant", "set", "engine", "max_cost"}
         )
         given["model"] = model_of(run)
         if run.settings.prompts:

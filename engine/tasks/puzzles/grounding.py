@@ -166,7 +166,7 @@ class PuzzleRecipes:
     checked = staticmethod(with_checked_recipes)
 
     def offer(self, skill: Skill, seed: int) -> tuple[Offer, str]:
-        action, text = work_out(skill.recipe or {}, self.puzzles.scene(seed))
+        action, text = work_out(skill.recipe or {}, self.puzzles.scene(seed), self.puzzles.laws)
         recipe = recipe_with_record(skill)
         offer = Offer(skill=skill.id, recipe=recipe, action=action, pinned=skill.pinned)
         return offer, text + rehearsal_text(skill)

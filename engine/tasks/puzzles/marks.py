@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from engine.core.episode import Episode
+from engine.physics.settings import Physics
 from engine.tasks.puzzles.recipe import work_out
 from levels.placement import Placement
 from levels.scene import Scene
@@ -29,12 +30,14 @@ def tries_in(episode: Episode) -> list[Mark]:
     ]
 
 
-def recipes_in(bank: Bank, scene: Scene) -> list[Mark]:
+def recipes_in(bank: Bank, scene: Scene, physics: Physics) -> list[Mark]:
     """Those that are legal in this scene."""
     return [
         Mark("recipe", Placement(**action), skill.id)
         for skill in bank.skills
-        if skill.recipe and not skill.muted and (action := work_out(skill.recipe, scene).action)
+        if skill.recipe
+        and not skill.muted
+        and (action := work_out(skill.recipe, scene, physics).action)
     ]
 
 

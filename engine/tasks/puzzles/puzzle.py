@@ -11,12 +11,13 @@ from engine.core.chat import ToolCall
 from engine.core.task import Task
 from engine.core.tools import BadCall, ToolResult, TriedAction
 from engine.core.values import Data
-from engine.physics.engines import why_illegal
+from engine.physics.box2d_rules import Frame
+from engine.physics.engines import engine_named, random_placement, why_illegal
 from engine.physics.interventions import Intervention
 from engine.physics.records import Observation
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.tasks.puzzles import wording
-from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement, random_placement
+from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX, Scene
 from levels.shapes import Ball, Bar, Basket, Shape
 
@@ -49,18 +50,25 @@ class Puzzle(Task):
         }
 
     def random_call(self, rng: Random) -> ToolCall:
-        return ToolCall(name=TRY, arguments=random_placement(self.scene, rng)._asdict())
+        return ToolCall(
+            name=TRY, arguments=random_placement(self.scene, rng, self.physics)._asdict()
+        )
 
     def look(self) -> ToolResult:
         scene, box = self.scene, [-HALF_BOX, HALF_BOX]
-        state = {
+        framed = scene.objects if engine_named(self.physics.engine).frames_baskets else ()
+        frames = {shape.name: Frame.of(shape) for shape in framed if isinstance(shape, Basket)}
+        state: Data = {
             "objects": {shape.name: _state_of(shape) for shape in scene.objects},
             "goal": scene.goal,
             "legal": {"x": box, "y": box, "radius": [MIN_RADIUS, MAX_RADIUS]},
         }
+        if frames:
+            state["legal"]["frames"] = {name: frame._asdict() for name, frame in frames.items()}
         summary = f"{len(scene.objects)} objects; {scene.goal[0]} must touch {scene.goal[1]}."
         legal = f"Legal: x and y {-HALF_BOX:g} to {HALF_BOX:g}, radius {MIN_RADIUS} to {MAX_RADIUS}"
-        details = "\n".join([*wording.scene_lines(scene.objects), legal])
+        limits = [legal, *(wording.frame_line(name, frame) for name, frame in frames.items())]
+        details = "\n".join([*wording.scene_lines(scene.objects), *limits])
         return ToolResult(summary=summary, data=rounded(state), details=details)
 
     def observe(
@@ -72,7 +80,7 @@ class Puzzle(Task):
     ) -> Observation:
         if problem := why_illegal(self.scene, placement, self.physics):
             raise BadCall(problem)
-        # pymunk loads with the first rollout, not with the list of tools.
+        # The engine loads with the first rollout, not with the list of tools.
         from engine.physics.rollout import observe
 
         return observe(self.scene, placement, stop_step, self.physics, follow, interventions)

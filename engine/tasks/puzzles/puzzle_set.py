@@ -14,10 +14,18 @@ from engine.core.events import SceneExamined
 from engine.core.settings import Settings, TaskChoice
 from engine.core.task_set import MOST_MARKS, Origin, TaskSet
 from engine.core.tools import Tool
-from engine.physics.settings import HOLD_STEPS, MAX_STEPS, PHYSICS_VERSION, Physics, shifted
+from engine.physics.engines import engine_named
+from engine.physics.settings import (
+    HOLD_STEPS,
+    MAX_STEPS,
+    PAPER_PHYSICS,
+    PHYSICS_VERSION,
+    Physics,
+    shifted,
+)
 from engine.store.run import Run, copy_in
 from engine.tasks.puzzles import tools
-from engine.tasks.puzzles.puzzle import SUBMIT, Puzzle
+from engine.tasks.puzzles.puzzle import LOOK, SUBMIT, Puzzle
 from engine.tasks.puzzles.what_if import simulate_intervention
 from levels.bundle import Bundle
 from levels.catalog import LEVELS, find_level, level_path
@@ -25,6 +33,7 @@ from levels.files import LevelFile, open_level
 from levels.level import Level
 from levels.placement import MAX_RADIUS, MIN_RADIUS, RED_BALL
 from levels.scene import HALF_BOX, STEPS_PER_SECOND, Scene
+from levels.shapes import Basket
 from skills.bank import Bank
 
 _NUMBER = r"[-−+]?(?:\d+\.?\d*|\.\d+)"
@@ -35,7 +44,14 @@ _COORDINATE = re.compile(
     re.IGNORECASE,
 )
 _OBJECT = re.compile(r"\b(?:red|green|blue|purple|black|gray|grey)_\w+", re.IGNORECASE)
-
+_FRAMES = (
+    "\nIn placing the ball, a basket counts as its frame: a closed, hollow, upright box, whatever "
+    f"the basket's angle. {LOOK} gives the frames."
+)
+_CLOCK = (
+    "\nThe count starts afresh whenever another part of the basket is touched, and stops "
+    "whenever any part is left."
+)
 
 _scene = lru_cache(maxsize=256)(Level.scene)  # An episode asks for its own many times.
 
@@ -47,14 +63,15 @@ class PuzzleSet(TaskSet):
     variant: int = 0
     shift: str = ""
     interventions: bool = False
+    engine: str = PAPER_PHYSICS.engine
 
     physics = PHYSICS_VERSION
-    libraries = ("pymunk", "numpy")
     advice = "Objects lie elsewhere in other scenes, so relate positions to named objects."
     task_class = Puzzle
     final_tool = SUBMIT
 
     def __post_init__(self) -> None:
+        self.libraries = engine_named(self.engine).library, "numpy"
         if file := self.file:
             self.origin = Origin(file=file.name + file.suffix, goal=file.goal, digest=file.digest)
 
@@ -78,7 +95,9 @@ class PuzzleSet(TaskSet):
 
     @classmethod
     def _under(cls, settings: TaskChoice, name: str, file: LevelFile | None) -> Self:
-        return cls(name, file, settings.variant, settings.shift, settings.interventions)
+        return cls(
+            name, file, settings.variant, settings.shift, settings.interventions, settings.engine
+        )
 
     @cached_property
     def level(self) -> Level:
@@ -86,7 +105,7 @@ class PuzzleSet(TaskSet):
 
     @cached_property
     def laws(self) -> Physics:
-        return shifted(self.shift)
+        return shifted(self.shift, self.engine)
 
     def scene(self, seed: int) -> Scene:
         return _scene(self.level, seed, self.variant)
@@ -105,7 +124,13 @@ class PuzzleSet(TaskSet):
             f"touch no object.\n"
             f"You win as soon as, in any try, {one} and {other} touch without a break for "
             f"{HOLD_STEPS / STEPS_PER_SECOND:g} s ({HOLD_STEPS} steps) within {MAX_STEPS} steps."
-        )
+        ) + (self._basket_rules if engine_named(self.engine).frames_baskets else "")
+
+    @property
+    def _basket_rules(self) -> str:
+        """Where the benchmark's differ from ours."""
+        baskets = {shape.name for shape in self._first_scene.objects if isinstance(shape, Basket)}
+        return _FRAMES * bool(baskets) + _CLOCK * bool(baskets & {*self.level.goal})
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -118,7 +143,7 @@ class PuzzleSet(TaskSet):
 
     @property
     def wording(self) -> object:
-        usual = replace(self, shift="", interventions=False)
+        usual = replace(self, shift="", interventions=False, engine=PAPER_PHYSICS.engine)
         return usual.rules, usual.specs
 
     @property
@@ -156,7 +181,11 @@ class PuzzleSet(TaskSet):
 
     @cached_property
     def object_names(self) -> set[str]:
-        return {shape.name for shape in self.scene(min(self.seeds or [0])).objects}
+        return {shape.name for shape in self._first_scene.objects}
+
+    @property
+    def _first_scene(self) -> Scene:
+        return self.scene(min(self.seeds or [0]))
 
     @property
     def transfer_rules(self) -> str:

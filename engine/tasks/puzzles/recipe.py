@@ -9,7 +9,9 @@ from pydantic import Field, ValidationError
 from engine.core.errors import InputError
 from engine.core.tools import problems_in
 from engine.core.values import Data, Value
-from levels.placement import Placement, why_illegal
+from engine.physics.engines import why_illegal
+from engine.physics.settings import Physics
+from levels.placement import Placement
 from levels.scene import Scene
 from levels.shapes import Point
 from skills.documents import explain
@@ -83,7 +85,7 @@ def positions_in(scene: Scene) -> Positions:
     return {shape.name: (shape.x, shape.y) for shape in scene.objects}
 
 
-def work_out(recipe: Data, scene: Scene) -> WorkedOut:
+def work_out(recipe: Data, scene: Scene, physics: Physics) -> WorkedOut:
     try:
         placement = Recipe.read(recipe).place(positions_in(scene))
     except ValidationError as error:
@@ -91,6 +93,6 @@ def work_out(recipe: Data, scene: Scene) -> WorkedOut:
     except KeyError as missing:
         return WorkedOut(action=None, text=f"this scene has no {missing.args[0]}")
     numbers = ", ".join(f"{name}={value}" for name, value in placement._asdict().items())
-    if problem := why_illegal(scene, placement):
+    if problem := why_illegal(scene, placement, physics):
         return WorkedOut(action=None, text=f"{numbers}, which is not legal here: {problem}")
     return WorkedOut(action=placement._asdict(), text=numbers)

@@ -6,9 +6,9 @@ from random import Random
 from typing import Literal
 
 from engine.core.workers import spread
+from engine.physics.engines import random_placement
 from engine.physics.rollout import judge
 from engine.physics.settings import PAPER_PHYSICS, Physics
-from levels.placement import random_placement
 from levels.scene import Scene
 from levels.validity import flaws_in
 
@@ -29,16 +29,16 @@ class Vetted:
     problems: tuple[str, ...]
 
 
-async def vet(scene: Scene, most_tries: int) -> Vetted:
+async def vet(scene: Scene, most_tries: int, physics: Physics = PAPER_PHYSICS) -> Vetted:
     if flaws := tuple(flaws_in(scene)):
         return Vetted(scene.seed, scene.variant, False, None, None, 0, 0, flaws)
-    if judge(scene, None).solved:
+    if judge(scene, None, physics).solved:
         problem = "it solves itself, with no red ball"
         return Vetted(scene.seed, scene.variant, True, True, True, 0, 0, (problem,))
     wins = tries = 0
     while not wins and tries < most_tries:
         batch = range(tries, min(tries + _BATCH, most_tries))
-        wins, tries = sum(await spread(partial(_wins, scene), batch)), batch.stop
+        wins, tries = sum(await spread(partial(_wins, scene, physics), batch)), batch.stop
     trivial = wins > tries / 2
     problems = ("most random placements win",) if trivial else ()
     if not wins:
@@ -46,13 +46,13 @@ async def vet(scene: Scene, most_tries: int) -> Vetted:
     return Vetted(scene.seed, scene.variant, True, wins > 0, trivial, wins, tries, problems)
 
 
-def _wins(scene: Scene, number: int) -> bool:
+def _wins(scene: Scene, physics: Physics, number: int) -> bool:
     rng = Random(f"{scene.seed}/{scene.variant}/{number}")
-    return judge(scene, random_placement(scene, rng)).solved
+    return judge(scene, random_placement(scene, rng, physics), physics).solved
 
 
 def examine(scene: Scene, physics: Physics) -> tuple[Literal["fair", "trivial"], int]:
     """Trivial if only the shift lets it win with no ball; and the rollouts that this took."""
     if not judge(scene, None, physics).solved:
         return "fair", 1
-    return "fair" if judge(scene, None, PAPER_PHYSICS).solved else "trivial", 2
+    return "fair" if judge(scene, None, Physics(engine=physics.engine)).solved else "trivial", 2

@@ -4,6 +4,7 @@ what happened in a rollout has two."""
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from engine.physics.box2d_rules import Frame
 from engine.physics.records import Contact, Motion, Observation
 from engine.physics.settings import HOLD_STEPS
 from levels.shapes import Ball, Bar, Basket, Point, Shape
@@ -56,6 +57,11 @@ def scene_lines(objects: Sequence[Shape]) -> list[str]:
         if shapes := [shape for shape in objects if shape.dynamic == moves]:
             lines += [heading, *map(shape_line, shapes)]
     return lines
+
+
+def frame_line(basket: str, frame: Frame) -> str:
+    corners = " to ".join(point(corner, 3) for corner in (frame[:2], frame[2:4]))
+    return f"Frame of {basket}: {corners}, {number(frame.wall, 3)} thick"
 
 
 def rim_of(basket: Basket) -> list[Point]:

@@ -117,7 +117,7 @@ def test_what_a_dead_worker_may_have_spent_is_counted(cluster, tmp_path):
 
 
 def test_a_worker_of_another_build_is_refused(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(ours, "build", lambda: "hexa-lab 0.0, physics 0")
+    monkeypatch.setattr(ours, "build", lambda _: "hexa-lab 0.0, physics 0")
     done = sweep(tmp_path, CHAIN, *cluster.ready())
     assert done.code == 1 and "Install the same" in done.err and not (tmp_path / "out").exists()
 

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from random import Random
 from typing import Self
 
 from engine.core.events import Offer
 from engine.core.values import Data
+from engine.physics.box2d_rules import Frame
 from engine.tasks.puzzles.builtin.evidence import recipe_in
 from engine.tasks.puzzles.recipe import Positions
 from levels.geometry import bounds, distance_to
@@ -34,11 +35,19 @@ _NUDGES = sorted(
 class SceneModel:
     shapes: tuple[Shape, ...]
     goal: tuple[str, ...]
+    frames: tuple[tuple[str, Frame], ...] = ()
+    """By basket, where the rules keep the ball clear of a frame in its place."""
 
     @classmethod
     def of(cls, looked: Data) -> Self:
         shapes = tuple(_shape(name, state) for name, state in looked["objects"].items())
-        return cls(shapes, tuple(looked["goal"]))
+        frames = looked["legal"].get("frames", {}).items()
+        return cls(shapes, tuple(looked["goal"]), tuple((name, Frame(**it)) for name, it in frames))
+
+    @cached_property
+    def obstacles(self) -> tuple[Shape, ...]:
+        slabs = {name: frame.slabs(name) for name, frame in self.frames}
+        return tuple(part for shape in self.shapes for part in slabs.get(shape.name, [shape]))
 
     @property
     def positions(self) -> Positions:
@@ -58,7 +67,7 @@ class SceneModel:
             x, y = (
                 round(min(max(at, -reach), reach), 3) for at in (wanted.x + across, wanted.y + up)
             )
-            if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.shapes):
+            if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.obstacles):
                 return Placement(x, y, radius)
         return None
 
