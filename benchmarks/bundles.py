@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 from engine.analysis.summary import summarise
 from engine.launch.experiments import configure
 from engine.launch.start import create_run, run_to_end
+from engine.physics.engines import why_illegal
 from engine.physics.rollout import judge
+from engine.physics.settings import PAPER_PHYSICS, Physics
 from levels.catalog import LEVELS, find_level
 from levels.files import plain_name
-from levels.placement import Placement, why_illegal
+from levels.placement import Placement
 
 
-def certified(path: Path, on_box2d: bool = False) -> tuple[int, int, int]:
+def certified(path: Path, physics: Physics = PAPER_PHYSICS) -> tuple[int, int, int]:
     """How many of a bundle's certified solutions win here, are legal here, and there are."""
     level = find_level(path)
     trials = [
@@ -24,17 +26,15 @@ def certified(path: Path, on_box2d: bool = False) -> tuple[int, int, int]:
         for entry in json.loads(lzma.decompress(path.read_bytes()))["entries"]
         if entry["status"] == "valid"
     ]
-    legal = [trial for trial in trials if not why_illegal(*trial)]
-    if on_box2d:
-        from benchmarks.box2d_peer import solves
-
-        return sum(solves(*trial) for trial in legal), len(legal), len(trials)
-    return sum(judge(*trial).solved for trial in legal), len(legal), len(trials)
+    legal = [trial for trial in trials if not why_illegal(*trial, physics)]
+    return sum(judge(*trial, physics).solved for trial in legal), len(legal), len(trials)
 
 
-async def agents_result(path: Path) -> str:
+async def agents_result(path: Path, engine: str) -> str:
     with TemporaryDirectory() as folder:
-        run = await create_run(configure({"level": str(path)}), Path(folder, "run"))
+        run = await create_run(
+            configure({"level": str(path), "engine": engine}), Path(folder, "run")
+        )
         await run_to_end(run)
         summary = summarise(run)
     return f"{summary.solved} of {summary.episodes} | {summary.mean_turns:.1f} |"
@@ -44,13 +44,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the .json.lzma files")
     parser.add_argument("--agent", action="store_true", help="also run the built-in agent")
-    parser.add_argument("--box2d", action="store_true", help="judge the solutions on Box2D")
+    parser.add_argument("--engine", default=PAPER_PHYSICS.engine)
     given, counts = parser.parse_args(), []
     for path in sorted(given.folder.glob("*.json.lzma")):
         if (name := plain_name(path)) not in LEVELS:
-            counts.append(certified(path, given.box2d))
+            counts.append(certified(path, Physics(engine=given.engine)))
             won, legal, _ = counts[-1]
-            agent = asyncio.run(agents_result(path)) if given.agent else ""
+            agent = asyncio.run(agents_result(path, given.engine)) if given.agent else ""
             print(f"| {name} | {won} of {legal} | {agent}", flush=True)
     won, legal, total = map(sum, zip(*counts, strict=True))
     print(f"{won} of {legal} legal solutions win ({won / legal:.1%}); {total} are certified.")

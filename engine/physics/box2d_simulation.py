@@ -81,7 +81,7 @@ class Box2DSimulation:
         friction = WALL_FRICTION * physics.friction / PAPER_PHYSICS.friction
         for name, (centre, box) in _WALLS.items():
             wall = self._world.CreateStaticBody(position=centre)
-            wall.CreateFixture(shape=b2PolygonShape(box=box), friction=friction, userData=name)
+            _attach(wall, b2PolygonShape(box=box), name, friction=friction)
         for shape in (*sorted(scene.objects, key=lambda shape: shape.name), *added):
             self.add(shape)
 
@@ -130,15 +130,16 @@ class Box2DSimulation:
             bullet=True,
         )
         for piece in _pieces_of(shape):
-            body.CreateFixture(
-                shape=piece,
+            _attach(
+                body,
+                piece,
+                name,
                 density=physics.red_density if name == RED_BALL else physics.density,
                 friction=physics.friction,
                 restitution=physics.restitution,
-                userData=name,
             )
         if isinstance(shape, Basket):
-            body.CreateFixture(shape=_rectangle(shape.hollow()), isSensor=True, userData=name)
+            _attach(body, _rectangle(shape.hollow()), name, isSensor=True)
         if shape.dynamic:
             self._moving[name] = body
 
@@ -152,6 +153,11 @@ class Box2DSimulation:
         if self.held or step <= self.wait_until:
             return False
         return not any(body.awake for body in self._moving.values())
+
+
+def _attach(body: Any, piece: Any, owner: str, **material: float) -> None:
+    body.CreateFixture(shape=piece, userData=owner, **material)
+    piece.thisown = True  # Box2D keeps a copy, and its binding would never free this one.
 
 
 def _pieces_of(shape: Shape) -> list[Any]:

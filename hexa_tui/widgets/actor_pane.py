@@ -102,7 +102,7 @@ def _replay_note(turn: Turn) -> str:
     if not (turn.result and (trial := turn.result.trial)):
         return ""
     outcome = "wins at" if trial.solved else "has not won by"
-    return f"In our physics, radius {trial.action['radius']:g} {outcome} step {trial.steps}."
+    return f"In the replay, radius {trial.action['radius']:g} {outcome} step {trial.steps}."
 
 
 def _pass_row(name: PassName, progress: Pass) -> Row:

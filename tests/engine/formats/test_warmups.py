@@ -141,8 +141,8 @@ def test_the_published_episodes(tmp_path, level, outcomes):
 @awaited
 async def test_the_lab_says_that_it_replays_them(tmp_path, given):
     async with watching(await fresh(tmp_path / "run", **given), start=False) as pilot:
-        await sees(pilot, "imported: replayed in our physics")
-        await sees(pilot, "In our physics, radius 1.5 wins")
+        await sees(pilot, "imported: replayed on pymunk")
+        await sees(pilot, "In the replay, radius 1.5 wins")
         for _ in EPISODES:
             await pilot.press("left_square_bracket")
         await sees(pilot, "there; no win here")

@@ -21,7 +21,8 @@ def stage(allowance, count=8):
 
 def really_won(rehearsal, recipe):
     actions = {
-        id: work_out(dict(recipe), task.scene).action for id, task in rehearsal.scenes.items()
+        id: work_out(dict(recipe), task.scene, task.physics).action
+        for id, task in rehearsal.scenes.items()
     }
     return {
         id

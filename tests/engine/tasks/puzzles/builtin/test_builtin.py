@@ -185,7 +185,7 @@ def test_it_learns_from_another_players_episodes():
     partial = ToolCall(name="simulate_partial", arguments=winner | {"stop_step": 5})
     win = episode(100, Bank(), calls=[*fumbles, partial, ToolCall(name="finish", arguments=winner)])
     bank = evolved(Bank(), [win, episode(101, Bank(), calls=fumbles)])
-    assert work_out(bank.skills[0].recipe, EASY.tasks.scene(100)).action == winner
+    assert work_out(bank.skills[0].recipe, EASY.tasks.scene(100), EASY.tasks.laws).action == winner
     assert [each.description for each in bank.mistakes] == ["Spending turns on refused calls"]
 
 

@@ -6,6 +6,7 @@ import pytest
 from engine.core import workers
 from engine.loop.evolution import evolver_input, rehearsal_for
 from engine.physics.rollout import judge
+from engine.physics.settings import PAPER_PHYSICS
 from engine.tasks.puzzles.builtin.evolver import builtin_evolver
 from engine.tasks.puzzles.puzzle_set import puzzles_of
 from engine.tasks.puzzles.recipe import Recipe, work_out
@@ -25,7 +26,7 @@ def seeds_won(run, skill):
     return {
         seed
         for seed, scene in scenes.items()
-        if (action := work_out(skill.recipe, scene).action)
+        if (action := work_out(skill.recipe, scene, PAPER_PHYSICS).action)
         and judge(scene, Placement(**action)).solved
     }
 
