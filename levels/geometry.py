@@ -67,8 +67,10 @@ def _point_gap(point: Point, polygon: Polygon) -> float:
     for (ax, ay), (bx, by) in _edges(polygon):
         ex, ey, px, py = bx - ax, by - ay, point[0] - ax, point[1] - ay
         if ex * py < ey * px:
-            along = min(1.0, max(0.0, (px * ex + py * ey) / (ex * ex + ey * ey)))
-            nearest = min(nearest, math.hypot(px - along * ex, py - along * ey))
+            along = (px * ex + py * ey) / (ex * ex + ey * ey)
+            along = 0.0 if along < 0 else 1.0 if along > 1 else along
+            if (distance := math.hypot(px - along * ex, py - along * ey)) < nearest:
+                nearest = distance
     return 0.0 if nearest == math.inf else nearest
 
 

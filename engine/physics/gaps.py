@@ -17,9 +17,11 @@ _TOLERANCE = 1e-4
 def closest_step(film: Film, pair: tuple[str, str]) -> int:
     """Of a pair that never touched. Tremors do not count: a step is looked at only if the pair
     has moved enough since the last one to have come closer by the tolerance."""
+    if not film.tracks.keys() & pair:
+        return film.steps
     one, other = (_Moving(film, name) for name in pair)
-    gaps = np.broadcast_to(_gaps(one, other), film.steps + 1).tolist()
-    moved = [0.0, *np.cumsum(one.strides() + other.strides()).tolist()]
+    gaps = _gaps(one, other).data
+    moved = np.concatenate(([0.0], one.strides() + other.strides())).cumsum().data
     best, best_step, step = gaps[-1], film.steps, 0
     while step < film.steps:
         gap = gaps[step]

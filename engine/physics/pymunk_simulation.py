@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pymunk
 from pymunk._chipmunk_cffi import ffi, lib
@@ -144,6 +144,7 @@ def _pieces_of(shape: Shape, body: pymunk.Body, in_goal: bool) -> list[pymunk.Sh
 # pymunk's C functions, looked up once. Its Python wrappers would double a rollout's time.
 _step_space = lib.cpSpaceStep
 _is_sleeping, _energy_of = lib.cpBodyIsSleeping, lib.cpBodyKineticEnergy
+_position_of, _angle_of = lib.cpBodyGetPosition, lib.cpBodyGetAngle
 _spin_of, _set_spin = lib.cpBodyGetAngularVelocity, lib.cpBodySetAngularVelocity
 _point_of, _velocity_at = lib.cpArbiterGetPointA, lib.cpBodyGetVelocityAtWorldPoint
 
@@ -238,8 +239,9 @@ class PymunkSimulation:
                     return
 
     def pose(self, name: str) -> Pose:
-        body = self.world.bodies[name]
-        return *body.position, body.angle
+        body = self.world.bodies[name]._body
+        at = _position_of(body)
+        return at.x, at.y, _angle_of(body)
 
     def camera(self, names: Sequence[str]) -> Camera:
         return _BatchCamera(self.world)
@@ -286,12 +288,18 @@ class PymunkSimulation:
         if speed > _BOUNCE_SPEED:
             raw.e = self._restitution
         if self.contacts is not None:
-            one, other = arbiter.shapes
-            if not (one.sensor or other.sensor):
-                touch = arbiter.contact_point_set.points[0]
-                x, y = (touch.point_a + touch.point_b) / 2
-                first, second = sorted((self.world.owners[one], self.world.owners[other]))
-                self.contacts.append(Contact(self.step, (first, second), (x, y), speed))
+            self._note(raw, speed, self.contacts)
+
+    def _note(self, raw: Any, speed: float, contacts: list[Contact]) -> None:
+        if not (lib.cpShapeGetSensor(raw.a) or lib.cpShapeGetSensor(raw.b)):
+            touches = lib.cpArbiterGetContactPointSet(raw)
+            a, b = touches.points[0].pointA, touches.points[0].pointB
+            first, second = sorted(
+                self.world.owners[ffi.from_handle(lib.cpShapeGetUserData(piece))]
+                for piece in (raw.a, raw.b)
+            )
+            point = (a.x + b.x) / 2, (a.y + b.y) / 2
+            contacts.append(Contact(self.step, (first, second), point, speed))
 
     def _touch(self, *_: object) -> None:
         self._touching_pieces += 1

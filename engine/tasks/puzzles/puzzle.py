@@ -117,10 +117,10 @@ def rounded(value: Any) -> Any:
     """The same data as plain JSON, with three decimals."""
     if isinstance(value, float):
         return round(value, 3) + 0.0  # The sum turns -0.0 into 0.0.
-    if isinstance(value, Mapping):
-        return {key: rounded(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [rounded(item) for item in value]
+    if isinstance(value, (dict, Mapping)):  # The abstract test alone is slow.
+        return {key: rounded(item) for key, item in value.items()}
     return value
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import product
 from random import Random
 from typing import Self
@@ -15,7 +15,7 @@ from engine.tasks.puzzles.recipe import Positions
 from levels.geometry import bounds, distance_to, may_reach
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
-from levels.shapes import Ball, Bar, Basket, Shape
+from levels.shapes import Ball, Bar, Basket, Point, Shape
 
 CLEARANCE = 0.02
 """Covers the rounding in what LOOK reports."""
@@ -61,20 +61,27 @@ class SceneModel:
 
     def fit(self, wanted: Placement) -> Placement | None:
         """A legal placement at or near the wanted one, if there is any."""
-        shapes = list(self.obstacles)
+        # Baskets are slow to measure, so they come last, and each point is measured to them once.
+        simple = [shape for shape in self.obstacles if not isinstance(shape, Basket)]
+        baskets = [shape for shape in self.obstacles if isinstance(shape, Basket)]
         sized = cache(lambda less: round(min(max(wanted.radius - less, MIN_RADIUS), MAX_RADIUS), 3))
-        inside = cache(_inside)
+        inside, to_baskets = cache(_inside), cache(partial(_room_among, baskets))
         for across, up, shrink in _NUDGES:
             radius = sized(shrink)
             point = inside(wanted.x + across, radius), inside(wanted.y + up, radius)
-            room = radius + CLEARANCE
-            for place, shape in enumerate(shapes):
-                if may_reach(shape, point, room) and distance_to(shape, point) <= room:
-                    shapes.insert(0, shapes.pop(place))  # It will likely block the next one too.
+            for place, shape in enumerate(simple):
+                if distance_to(shape, point) <= radius + CLEARANCE:
+                    simple.insert(0, simple.pop(place))  # It will likely block the next one too.
                     break
             else:
-                return Placement(*point, radius)
+                if to_baskets(point) > radius + CLEARANCE:
+                    return Placement(*point, radius)
         return None
+
+
+def _room_among(shapes: list[Basket], point: Point) -> float:
+    near = (shape for shape in shapes if may_reach(shape, point, MAX_RADIUS + CLEARANCE))
+    return min((distance_to(shape, point) for shape in near), default=math.inf)
 
 
 def _inside(at: float, radius: float) -> float:
