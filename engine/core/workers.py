@@ -18,7 +18,7 @@ from engine.core.errors import LastingFault
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LARGEST_CHUNK = 25
+_LARGEST_CHUNK = 16
 """A chunk that has begun cannot be stopped, and other work waits behind it."""
 
 # Off the event loop, but on one thread: rollouts on several would only fight for the GIL.

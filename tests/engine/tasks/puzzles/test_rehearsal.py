@@ -80,3 +80,16 @@ def test_an_evolution_is_given_only_scenes_that_were_played_before_it(tmp_path):
         [t.scene.seed for t in rehearsal_for(state, EASY, n).scenes.values()] for n in range(4)
     ]
     assert seeds == [[1], [1, 6], [1, 6, 7], [1, 6, 7]]
+
+
+def test_a_rollout_that_is_still_running_is_not_paid_for_twice():
+    rehearsal = stage(1000)
+
+    async def overlapping():
+        first, second = rehearsal.begin_test([WEAK]), rehearsal.begin_test([WEAK])
+        return await second(), await first()
+
+    alone = stage(1000)
+    [expected] = asyncio.run(alone.test([WEAK]))
+    assert asyncio.run(overlapping()) == ([expected], [expected])
+    assert rehearsal.spent == alone.spent > 0
