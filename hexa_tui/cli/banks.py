@@ -122,7 +122,7 @@ def _version(word: str) -> int:
     return int(word.lstrip("vV"))
 
 
-@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal", "set", "variant"])
+@with_settings([*OF_A_MODEL, "evolver", "max_skills", "goal", "set", "variant", "engine"])
 def transfer(
     banks: Annotated[list[Path], Argument(metavar="BANK...", help="Banks of other levels.")],
     to: Annotated[str, Option(metavar="LEVEL", help="The level to write a bank for.")],

@@ -1,7 +1,6 @@
 """The choice of engine, through every door."""
 
 import csv
-import io
 from pathlib import Path
 from random import Random
 
@@ -38,14 +37,19 @@ SEED, STEP = int(WIN["seed"]), int(WIN["won_at_step"])
 AT = Placement(*(float(WIN[key]) for key in Placement._fields))
 
 
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def test_simulate_and_batch():
     words = ("simulate", "pass_the_parcel", "--seed", SEED, "--at", *AT, "--json")
     assert hexa_lab(*words).code == 2
     told = hexa_lab(*words, *BOX2D).json
     assert (told["engine"], told["solved"], told["steps"]) == ("box2d", True, STEP)
     Path("rows.csv").write_text(f"seed,x,y,radius\n{SEED},{AT.x},{AT.y},{AT.radius}\n")
-    out = hexa_lab("simulate", "pass_the_parcel", "--batch", "rows.csv", *BOX2D).out
-    assert [row["steps"] for row in csv.DictReader(io.StringIO(out))] == [str(STEP)]
+    rows = hexa_lab("simulate", "pass_the_parcel", "--batch", "rows.csv", *BOX2D, "--json")
+    assert [row["steps"] for row in rows.json] == [STEP]
 
 
 def test_the_api_and_gymnasium():
