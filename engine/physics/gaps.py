@@ -70,7 +70,8 @@ class _Moving:
         if isinstance(shape, Bar):
             across = np.maximum(np.abs(local.real) - shape.length / 2, 0.0)
             up = np.maximum(np.abs(local.imag) - shape.thickness / 2, 0.0)
-            return np.sqrt(across * across + up * up)
+            to_bar: Numbers = np.sqrt(across * across + up * up)
+            return to_bar
         starts = self._parts.ravel()
         edges = np.roll(self._parts, -1, axis=1).ravel() - starts
         lengths = np.abs(edges)

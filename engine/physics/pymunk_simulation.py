@@ -194,7 +194,8 @@ class _BatchCamera:
         rows = np.frombuffer(ffi.buffer(self._numbers.arr, count * 3 * ffi.sizeof("cpFloat")))
         # Bodies change places in the batch as they fall asleep. A row is angle, x, y.
         own = (ids == self._world.bodies[name].id).nonzero()[0]
-        return rows.reshape(-1, 3).take(own, axis=0)[:, (1, 2, 0)]
+        track: NDArray[np.float64] = rows.reshape(-1, 3).take(own, axis=0)[:, (1, 2, 0)]
+        return track
 
 
 class PymunkSimulation:
