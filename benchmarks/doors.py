@@ -213,19 +213,19 @@ def bulk_job(door: str, size: int, physics: Physics) -> Awaitable[object]:
     return rehearse("pass_the_parcel", size, physics, "timed")
 
 
-async def time_bulk_job(door: str, physics: Physics) -> None:
+async def time_bulk_job(door: str, size: int, physics: Physics) -> None:
     """Timed once the workers have started, and from when the parent says go."""
-    await bulk_job(door, 300, physics)
+    await bulk_job(door, 100, physics)
     print(flush=True)
     input()
     start = time.perf_counter()
-    result = await bulk_job(door, 4096, physics)
+    result = await bulk_job(door, size, physics)
     print(json.dumps([time.perf_counter() - start, repr(result)]))
 
 
-def at_once(door: str, engine: str, *core_sets: list[int]) -> list[Any]:
+def at_once(door: str, *core_sets: list[int]) -> list[Any]:
     """A process on each set of cores, as one starts its workers only once."""
-    command = [sys.executable, "-m", "benchmarks.doors", f"--engine={engine}", f"--only={door}"]
+    command = [sys.executable, "-m", "benchmarks.doors", *sys.argv[1:], f"--only={door}"]
     children = []
     for cores in core_sets:
         os.sched_setaffinity(0, cores)  # The child inherits it.
@@ -238,16 +238,16 @@ def at_once(door: str, engine: str, *core_sets: list[int]) -> list[Any]:
     return [json.loads(child.communicate()[0]) for child, _ in children]
 
 
-def print_cores(engine: str, repeats: int) -> None:
+def print_cores(repeats: int) -> None:
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         sys.exit("This needs two cores.")
     print("| Door | Two cores | Two processes | Share | Same results |\n|---|--:|--:|--:|---|")
     for door in ("map", "rehearsal"):
         for _ in range(repeats):
-            [(one, first)] = at_once(door, engine, cores[:1])
-            [(two, second)] = at_once(door, engine, cores)
-            ideal = sum(one / seconds for seconds, _ in at_once(door, engine, cores[:1], cores[1:]))
+            [(one, first)] = at_once(door, cores[:1])
+            [(two, second)] = at_once(door, cores)
+            ideal = sum(one / seconds for seconds, _ in at_once(door, cores[:1], cores[1:]))
             figures = f"{one / two:.2f} | {ideal:.2f} | {one / two / ideal:.0%}"
             print(f"| {door} | {figures} | {'yes' if first == second else 'NO'} |", flush=True)
 
@@ -255,7 +255,12 @@ def print_cores(engine: str, repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engine", choices=list(ENGINES), default=Physics().engine)
-    parser.add_argument("--count", type=int, default=50, help="placements a level, 5 or more")
+    parser.add_argument(
+        "--count",
+        type=int,
+        default=50,
+        help="placements a level, 5 or more; bulk work grows with it",
+    )
     parser.add_argument("--rng", type=int, default=0, help="another draws other inputs")
     parser.add_argument(
         "--cores", action="store_true", help="one core and two; needs an idle machine"
@@ -266,9 +271,9 @@ def main() -> None:
     args = parser.parse_args()
     physics = Physics(engine=args.engine)
     if args.only:
-        asyncio.run(time_bulk_job(args.only, physics))
+        asyncio.run(time_bulk_job(args.only, 80 * args.count, physics))
     elif args.cores:
-        print_cores(args.engine, args.repeats)
+        print_cores(args.repeats)
     elif args.against:
         print_against(args.against, args.repeats)
     else:
