@@ -96,7 +96,7 @@ def test_the_actor_is_told_the_rules_that_hold():
     assert not any(why_illegal(puzzle.scene, each, "box2d") for each in drawn)
 
 
-def test_a_bank_crosses_engines_and_reports_keep_them_apart():
+def test_a_bank_crosses_engines_and_reports_keep_them_apart(caplog):
     hexa_lab("run", "down_to_earth", *BRIEF, "--out", "a")
     hexa_lab("run", "down_to_earth", *BRIEF, *BOX2D, "--rng", 1, "--out", "b")
     assert Run(Path("b")).header.versions["Box2D"] == "2.3.10"
@@ -107,7 +107,7 @@ def test_a_bank_crosses_engines_and_reports_keep_them_apart():
     frozen = ("down_to_earth", "--seeds", "20-21", "--json")
     assert hexa_lab("eval", "a", *frozen, *BOX2D).json["engine"] == "box2d"
     back = hexa_lab("eval", "b", *frozen)
-    assert back.json["engine"] == "pymunk" and "b ran on box2d" in back.err
+    assert back.json["engine"] == "pymunk" and "b ran on box2d" in caplog.text
 
 
 def test_it_is_an_axis_of_a_sweep(tmp_path):
