@@ -1,31 +1,25 @@
 """A rollout is a pure function of scene, placement, physics and interventions."""
 
-import math
+import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 
-import pymunk
-
-from engine.core.workers import start_pool
+from engine.core.workers import spread
+from engine.physics.engines import start
 from engine.physics.intervener import Intervener
 from engine.physics.interventions import Intervention
-from engine.physics.records import Contact, Film, Motion, Observation, Verdict
+from engine.physics.records import Contact, Film, Observation, Track, Verdict
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
-from engine.physics.simulation import Simulation
 from levels.geometry import gap
 from levels.placement import Placement
 from levels.scene import Scene
-from levels.shapes import Ball
 
-_GAP_TOLERANCE = 1e-4
 TRIALS_PER_WORKER = 200
 """Fewer than this take less time than starting a process for them."""
-_CHUNK = 50
 
 
 def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PHYSICS) -> Verdict:
-    simulation = Simulation(scene, placement, physics)
+    simulation = start(scene, placement, physics)
     for _ in simulation.run(MAX_STEPS):
         pass
     return Verdict(simulation.solved, simulation.step)
@@ -33,7 +27,7 @@ def judge(scene: Scene, placement: Placement | None, physics: Physics = PAPER_PH
 
 def wins_soon(scene: Scene, placement: Placement | None, physics: Physics, patience: int) -> bool:
     """For searches: it gives up if the goal pair is apart after that step. A win is a true one."""
-    simulation = Simulation(scene, placement, physics)
+    simulation = start(scene, placement, physics)
     for step in simulation.run(MAX_STEPS):
         if step > patience and not simulation.held:
             break
@@ -47,82 +41,54 @@ def observe(
     physics: Physics = PAPER_PHYSICS,
     follow: Collection[str] | None = None,
     interventions: Sequence[Intervention] = (),
+    listen: bool = False,
 ) -> Observation:
-    """Filming takes as long as the physics, so it can keep to the goal pair and `follow`."""
-    simulation = Simulation(scene, placement, physics)
-    bodies, owners = simulation.world.bodies, simulation.world.owners
+    """`follow` keeps the film to the goal pair and those objects. `listen` notes the contacts on
+    the way; without it, reading them costs a replay."""
+    from engine.physics.gaps import closest_step  # A verdict needs no numpy.
+
+    simulation = start(scene, placement, physics)
     contacts: list[Contact] = []
-
-    def note(arbiter: pymunk.Arbiter, speed: float) -> None:
-        one, other = arbiter.shapes
-        if not (one.sensor or other.sensor):
-            touch = arbiter.contact_point_set.points[0]
-            x, y = (touch.point_a + touch.point_b) / 2
-            first, second = sorted((owners[one], owners[other]))
-            contacts.append(Contact(simulation.step, (first, second), (x, y), speed))
-
-    simulation.on_contact = note
-    filmed = [name for name in bodies if follow is None or name in (*follow, *scene.goal)]
-    poses, steps = simulation.camera(filmed), simulation.run(min(stop_step, MAX_STEPS))
-    intervener = Intervener(simulation, interventions, contacts) if interventions else None
+    find_contacts = partial(_replayed_contacts, scene, placement, stop_step, physics)
+    if listen or interventions:
+        simulation.contacts, find_contacts = contacts, partial(list, contacts)
+    moving = (shape.name for shape in simulation.objects if shape.dynamic)
+    filmed = [name for name in moving if follow is None or name in (*follow, *scene.goal)]
+    steps = simulation.run(min(stop_step, MAX_STEPS))
+    intervener = (
+        Intervener(simulation, scene.goal, interventions, contacts) if interventions else None
+    )
     if intervener:
         filmed = list(dict.fromkeys([*filmed, *(each.name for each in interventions)]))
-        poses, steps = intervener.camera(filmed), intervener.along(steps)
-    frames, holds = [poses()], [0]
+        steps = intervener.along(steps)
+    camera = (intervener or simulation).camera(filmed)
+    shoot, holds = camera.shoot, [0]
+    shoot()
     for _ in steps:
-        frames.append(poses())
+        shoot()
         holds.append(simulation.held)
-    tracks = dict(zip(filmed, zip(*frames, strict=True), strict=True))
+    tracks = {name: Track(camera.track(name)) for name in filmed}
     film = Film(simulation.solved, simulation.step, simulation.objects, tracks)
     film = intervener.edited(film) if intervener else film
-    closest_gap, closest_step = (0.0, holds.index(1)) if any(holds) else _closest(film, scene.goal)
-    pair = (film.shape_at(name, closest_step) for name in scene.goal)
+    held_steps = max(holds)
+    closest = holds.index(1) if held_steps else closest_step(film, scene.goal)
+    pair = [film.shape_at(name, closest) for name in scene.goal]
     return Observation(
         film=film,
-        contacts=tuple(contacts),
-        final={name: _motion_of(body) for name, body in bodies.items()},
-        closest_gap=closest_gap,
-        closest_step=closest_step,
+        find_contacts=find_contacts,
+        final=simulation.motions(),
+        closest_gap=0.0 if held_steps else gap(*pair),
+        closest_step=closest,
         closest_at={shape.name: (shape.x, shape.y) for shape in pair},
-        final_gap=0.0 if holds[-1] else _gap_at(film, scene.goal, film.steps),
-        held_steps=max(holds),
+        final_gap=0.0 if holds[-1] else gap(*(film.shape_at(it, film.steps) for it in scene.goal)),
+        held_steps=held_steps,
     )
 
 
-def _motion_of(body: pymunk.Body) -> Motion:
-    (x, y), (vx, vy) = body.position, body.velocity
-    return Motion(x, y, math.degrees(body.angle), vx, vy, math.degrees(body.angular_velocity))
-
-
-def _gap_at(film: Film, pair: tuple[str, str], step: int) -> float:
-    return gap(film.shape_at(pair[0], step), film.shape_at(pair[1], step))
-
-
-def _closest(film: Film, pair: tuple[str, str]) -> tuple[float, int]:
-    """The least gap and its step. A step is measured only if the pair may have come closer."""
-    best, best_step = _gap_at(film, pair, film.steps), film.steps
-    at_least = -math.inf
-    strides = zip(*(_strides(film, name) for name in pair), strict=True)
-    for step, (one, other) in enumerate(strides):
-        at_least -= one + other
-        if at_least < best - _GAP_TOLERANCE:
-            at_least = _gap_at(film, pair, step)
-            if at_least < best:
-                best, best_step = at_least, step
-    return best, best_step
-
-
-def _strides(film: Film, name: str) -> list[float]:
-    """For each step, the furthest that any point of an object's outline can have moved in it."""
-    track, shape = film.tracks.get(name), film.shape_at(name, 0)
-    if track is None:
-        return [0.0] * (film.steps + 1)
-    corners = () if isinstance(shape, Ball) else (p for part in shape.parts() for p in part)
-    reach = max((math.hypot(*corner) for corner in corners), default=0.0)
-    return [0.0] + [
-        math.hypot(x - x0, y - y0) + reach * abs(turn - turn0)
-        for (x0, y0, turn0), (x, y, turn) in pairwise(track)
-    ]
+def _replayed_contacts(
+    scene: Scene, placement: Placement | None, stop_step: int, physics: Physics
+) -> list[Contact]:
+    return list(observe(scene, placement, stop_step, physics, follow=(), listen=True).contacts)
 
 
 def judge_all(
@@ -134,8 +100,7 @@ def judge_all(
     workers = min(jobs, len(listed) // TRIALS_PER_WORKER)
     if workers <= 1:
         return list(map(judge_one, listed))
-    with start_pool(workers) as pool:
-        return list(pool.map(judge_one, listed, chunksize=_CHUNK))
+    return asyncio.run(spread(judge_one, listed, workers))
 
 
 def _judge_trial(physics: Physics, trial: tuple[Scene, Placement | None]) -> Verdict:

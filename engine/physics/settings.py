@@ -13,6 +13,7 @@ PHYSICS_VERSION = 1
 MAX_STEPS = 2000
 HOLD_STEPS = 3 * STEPS_PER_SECOND
 """How long the goal pair must touch without a break."""
+WALL_FRICTION = 0.2
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,16 @@ class Physics:
     density: float = 0.25
     """Of the scene's objects. Only its ratio to the red ball's can change a rollout."""
     red_density: float = 0.25
+    engine: str = "pymunk"
+    """One of `engine.physics.engines.ENGINES`."""
 
 
 PAPER_PHYSICS = Physics()
+
+
+def unusual_engine(engine: str) -> str:
+    """For labels, in which the default goes without saying."""
+    return "" if engine == PAPER_PHYSICS.engine else engine
 
 
 BOUNDS = {
@@ -43,9 +51,9 @@ def canonical(given: object) -> str:
     return ",".join(f"{law}={factors[law]:g}" for law in BOUNDS if factors.get(law, 1) != 1)
 
 
-def shifted(shift: str) -> Physics:
+def shifted(shift: str, engine: str = PAPER_PHYSICS.engine) -> Physics:
     laws = {law: getattr(PAPER_PHYSICS, law) * by for law, by in _factors(shift).items()}
-    return replace(PAPER_PHYSICS, **laws)
+    return replace(PAPER_PHYSICS, engine=engine, **laws)
 
 
 def _factors(given: object) -> dict[str, float]:

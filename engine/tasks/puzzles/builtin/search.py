@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import product
 from random import Random
 from typing import Self
 
 from engine.core.events import Offer
 from engine.core.values import Data
+from engine.physics.box2d_rules import Frame
 from engine.tasks.puzzles.builtin.evidence import recipe_in
 from engine.tasks.puzzles.recipe import Positions
-from levels.geometry import bounds, distance_to
+from levels.geometry import bounds, distance_to, may_reach
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
-from levels.shapes import Ball, Bar, Basket, Shape
+from levels.shapes import Ball, Bar, Basket, Point, Shape
 
 CLEARANCE = 0.02
 """Covers the rounding in what LOOK reports."""
@@ -34,11 +35,19 @@ _NUDGES = sorted(
 class SceneModel:
     shapes: tuple[Shape, ...]
     goal: tuple[str, ...]
+    frames: tuple[tuple[str, Frame], ...] = ()
+    """By basket, where the rules keep the ball clear of a frame in its place."""
 
     @classmethod
     def of(cls, looked: Data) -> Self:
         shapes = tuple(_shape(name, state) for name, state in looked["objects"].items())
-        return cls(shapes, tuple(looked["goal"]))
+        frames = looked["legal"].get("frames", {}).items()
+        return cls(shapes, tuple(looked["goal"]), tuple((name, Frame(**it)) for name, it in frames))
+
+    @cached_property
+    def obstacles(self) -> tuple[Shape, ...]:
+        slabs = {name: frame.slabs(name) for name, frame in self.frames}
+        return tuple(part for shape in self.shapes for part in slabs.get(shape.name, [shape]))
 
     @property
     def positions(self) -> Positions:
@@ -52,15 +61,32 @@ class SceneModel:
 
     def fit(self, wanted: Placement) -> Placement | None:
         """A legal placement at or near the wanted one, if there is any."""
+        # Baskets are slow to measure, so they come last, and each point is measured to them once.
+        simple = [shape for shape in self.obstacles if not isinstance(shape, Basket)]
+        baskets = [shape for shape in self.obstacles if isinstance(shape, Basket)]
+        sized = cache(lambda less: round(min(max(wanted.radius - less, MIN_RADIUS), MAX_RADIUS), 3))
+        inside, to_baskets = cache(_inside), cache(partial(_room_among, baskets))
         for across, up, shrink in _NUDGES:
-            radius = round(min(max(wanted.radius - shrink, MIN_RADIUS), MAX_RADIUS), 3)
-            reach = HALF_BOX - radius
-            x, y = (
-                round(min(max(at, -reach), reach), 3) for at in (wanted.x + across, wanted.y + up)
-            )
-            if all(distance_to(shape, (x, y)) > radius + CLEARANCE for shape in self.shapes):
-                return Placement(x, y, radius)
+            radius = sized(shrink)
+            point = inside(wanted.x + across, radius), inside(wanted.y + up, radius)
+            for place, shape in enumerate(simple):
+                if distance_to(shape, point) <= radius + CLEARANCE:
+                    simple.insert(0, simple.pop(place))  # It will likely block the next one too.
+                    break
+            else:
+                if to_baskets(point) > radius + CLEARANCE:
+                    return Placement(*point, radius)
         return None
+
+
+def _room_among(shapes: list[Basket], point: Point) -> float:
+    near = (shape for shape in shapes if may_reach(shape, point, MAX_RADIUS + CLEARANCE))
+    return min((distance_to(shape, point) for shape in near), default=math.inf)
+
+
+def _inside(at: float, radius: float) -> float:
+    reach = HALF_BOX - radius
+    return round(min(max(at, -reach), reach), 3)
 
 
 @lru_cache(maxsize=2048)  # Every new place asks for that of every object.
@@ -103,7 +129,7 @@ GOAL_INTEREST = 2.0
 FIXED_INTEREST = 0.05
 SLOPES = (15, 75)
 
-_fitted = lru_cache(maxsize=64)(SceneModel.fit)  # Every turn asks again where each recipe fits.
+_fitted = lru_cache(maxsize=512)(SceneModel.fit)  # Every turn asks again where each recipe fits.
 
 
 def offered(offer: Offer, scene: SceneModel | None) -> Placement | None:
