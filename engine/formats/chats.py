@@ -1,19 +1,63 @@
-"""A run's episodes as OpenAI-style conversations with rewards, for fine-tuning."""
+"""Runs' episodes as conversations with rewards, for fine-tuning."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from engine.agents.actors import request_for
-from engine.agents.prompts import prompts_of
+from engine.agents.prompts import prompt, prompts_of
 from engine.core.chat import Reply, Request, UserMessage
 from engine.core.episode import Episode, Turn
 from engine.core.values import Data
 from engine.store.state import RunState
 from skills.rewards import reward
 
+Form = Literal["openai", "hf"]
 
-def chats_of(state: RunState) -> Iterator[Data]:
+
+@dataclass(frozen=True)
+class Chats:
+    chats: list[Data]
+    """Each has `messages`, `tools`, `level`, `seed`, `reward` and more: see docs/exchange.md."""
+    held_out: set[tuple[str, int]]
+    """The levels and seeds that were left out because a run tests on them."""
+
+
+def chats_of(
+    runs: Iterable[RunState],
+    *,
+    form: Form = "openai",
+    skills: bool = True,
+    won_only: bool = False,
+    test_seeds: bool = False,
+) -> Chats:
+    """The Actor's conversations. Without `skills`, each has the prompt that `react` sends."""
+    states = list(runs)
+    tested = {(each.settings.level, seed) for each in states for seed in each.settings.test_seeds}
+    every = (chat for state in states for chat in _chats_of_run(state, skills))
+    wanted = [chat for chat in every if chat["outcome"] == "won" or not won_only]
+    held_out = set() if test_seeds else tested & {(c["level"], c["seed"]) for c in wanted}
+    chats = [chat for chat in wanted if (chat["level"], chat["seed"]) not in held_out]
+    if form == "hf":
+        for chat in chats:
+            _put_in_hf_form(chat["messages"])
+    return Chats(chats, held_out)
+
+
+def _put_in_hf_form(messages: list[Data]) -> None:
+    """Its templates encode the arguments themselves, and some name the tool that answered."""
+    names: dict[str, str] = {}
+    for message in messages:
+        for call in message.get("tool_calls", ()):
+            function = call["function"]
+            function["arguments"] = json.loads(function["arguments"])
+            names[call["id"]] = function["name"]
+        if message["role"] == "tool":
+            message["name"] = names[message["tool_call_id"]]
+
+
+def _chats_of_run(state: RunState, skills: bool) -> Iterator[Data]:
     """One for each conversation that the Actor had, in the order of the schedule."""
     in_order = sorted(state.episodes.values(), key=lambda each: (each.start.round, each.start.seed))
     for episode in in_order:
@@ -35,11 +79,21 @@ def chats_of(state: RunState) -> Iterator[Data]:
             lost = reward(False, len(episode.turns))
             facts |= {"reward": lost, "outcome": "lost", "error": episode.end.error}
         with prompts_of(state.settings):
-            chats = list(_conversations(episode))
+            chats = list(_conversations(episode if skills else _without_memory(episode)))
         for chat in chats:
             # Where a person took every turn, there is nothing of the Actor's to learn from.
             if any(message["role"] == "assistant" for message in chat["messages"]):
                 yield chat | {key: value for key, value in facts.items() if key not in chat}
+
+
+def _without_memory(episode: Episode) -> Episode:
+    start = episode.start
+    if not start.retrieved:
+        return episode
+    begin = prompt("begin")
+    if not start.prompt.endswith(f"\n\n{begin}"):  # The prompts were changed on a resume.
+        begin = start.prompt.rpartition("\n\n")[2]
+    return replace(episode, start=start.model_copy(update={"prompt": begin}))
 
 
 def _conversations(episode: Episode) -> Iterator[Data]:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from engine.core.errors import InputError
-from hexa_tui.cli.options import BankPath, NewBank, RunPath
+from hexa_tui.cli.options import BankPath, NewBank
 from hexa_tui.cli.output import out as results
 from hexa_tui.cli.output import say
 from hexa_tui.expected import claim
@@ -21,6 +21,11 @@ from skills.retrieval import Policy, overflow
 class Format(StrEnum):
     SKILL_MD = "skill-md"
     HEXA_JSON = "hexa-json"
+
+
+class ChatFormat(StrEnum):
+    OPENAI = "openai"
+    HF = "hf"
 
 
 def import_bank(
@@ -88,30 +93,36 @@ def export_bank(
 
 
 def export(
-    run: RunPath,
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One or more runs' folders.")],
     out: Annotated[Path, Option(metavar="FILE.jsonl", help="The file to write.")],
+    format: Annotated[
+        ChatFormat, Option(case_sensitive=False, help="OpenAI's form, or Hugging Face's.")
+    ] = ChatFormat.OPENAI,
+    no_skills: Annotated[
+        bool, Option("--no-skills", help="Leave the retrieved memory out of the prompts.")
+    ] = False,
     won_only: Annotated[bool, Option("--won-only", help="Leave out the losses.")] = False,
     test_seeds: Annotated[
-        bool, Option("--test-seeds", help="Include the episodes of the run's test seeds.")
+        bool, Option("--test-seeds", help="Include the episodes of the runs' test seeds.")
     ] = False,
 ) -> None:
-    """Write a run's episodes as chat-format JSONL with rewards, for fine-tuning."""
+    """Write runs' episodes as chat-format JSONL with rewards, for fine-tuning."""
     from engine.formats.chats import chats_of
     from engine.store.run import Run
 
-    state = Run(run).state
+    states = [Run(path).state for path in {each.resolve(): each for each in runs}.values()]
     claim(out)
-    chats = [chat for chat in chats_of(state) if chat["outcome"] == "won" or not won_only]
-    held_out = {chat["seed"] for chat in chats if chat["phase"] == "test" and not test_seeds}
-    lines = [json.dumps(chat) + "\n" for chat in chats if chat["seed"] not in held_out]
-    write_whole(out, "".join(lines))
-    _tell(f"Wrote {count(len(lines), 'conversation')} to {out}.")
-    if held_out:
+    found = chats_of(
+        states, form=format.value, skills=not no_skills, won_only=won_only, test_seeds=test_seeds
+    )
+    write_whole(out, "".join(json.dumps(chat) + "\n" for chat in found.chats))
+    _tell(f"Wrote {count(len(found.chats), 'conversation')} to {out}.")
+    if held_out := found.held_out:
         say(
             f"Left out {count(len(held_out), 'test seed')}, so that a model trained on this can "
             "still be tested on them. --test-seeds includes them."
         )
-    if imported := sum(bool(each.start.imported) for each in state.episodes.values()):
+    if imported := sum(bool(e.start.imported) for each in states for e in each.episodes.values()):
         say(f"Left out {count(imported, 'imported episode')}, whose prompts were not recorded.")
 
 
