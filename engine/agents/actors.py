@@ -5,7 +5,7 @@ from engine.agents.transcripts import Detail, call_text, transcript
 from engine.core.agents import Actor, Ask
 from engine.core.chat import CallAnswer, Reply, Request, ToolSpec, UserMessage
 from engine.core.episode import Episode, Turn
-from engine.core.events import Reflected
+from engine.core.events import LossExplained, Reflected
 from engine.core.reader import as_written, with_answer_as_call, with_calls_read
 
 
@@ -25,7 +25,7 @@ def read_turn(episode: Episode, reply: Reply) -> Reply:
 def request_for(episode: Episode, turn: int | None = None) -> Request:
     """Exactly what a model is sent for a turn; by default, for the next one."""
     start, turns = episode.start, episode.turns
-    if turn is None and episode.must_reflect:
+    if turn is None and (episode.must_reflect or episode.must_explain):
         question = UserMessage(text=_reflection_question(episode))
         return Request(system=start.system, messages=(question,))
     before = turns[: None if turn is None else turn - 1]
@@ -89,5 +89,10 @@ def reflection_on(episode: Episode, reply: Reply, rules: str) -> Reflected:
     )
 
 
+def explanation_of(episode: Episode, reply: Reply) -> LossExplained:
+    return LossExplained(episode=episode.id, question=_reflection_question(episode), reply=reply)
+
+
 def _reflection_question(episode: Episode) -> str:
-    return prompt("reflect", episode=transcript(episode, Detail.BRIEF, with_reward=False))
+    name = "explain_loss" if episode.start.explains_loss else "reflect"
+    return prompt(name, episode=transcript(episode, Detail.BRIEF, with_reward=False))

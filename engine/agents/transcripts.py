@@ -32,8 +32,12 @@ def shorter_and_shorter(episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[
         yield episodes[:kept], Detail.ENDS
 
 
+def heading_of(episode: Episode) -> str:
+    return f"## {episode.id}: {episode.verdict} at turn {len(episode.turns)}"
+
+
 def transcript(episode: Episode, detail: Detail, with_reward: bool) -> str:
-    heading = f"## {episode.id}: {episode.verdict} at turn {len(episode.turns)}"
+    heading = heading_of(episode)
     if with_reward:
         heading += f", reward {episode.reward}"
         heading += "" if episode.score is None else f", score {episode.score:.2f}"

@@ -171,7 +171,7 @@ def from_run(path: Path) -> Source:
     learned = last_bank.entries and fingerprint(last_bank) != summary["bank"]
     results = [Played(**result) for result in summary["results"]]
     settings = run.settings
-    learns = settings.evolves or settings.rules.memory == "wins"
+    learns = settings.evolves or settings.rules.keeps_episodes
     is_piece = len(settings.seeds) == 1 and not settings.test_seeds and not learns
     return Source(
         **summary,

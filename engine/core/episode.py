@@ -12,6 +12,7 @@ from engine.core.events import (
     EpisodeReopened,
     EpisodeStarted,
     HintGiven,
+    LossExplained,
     Observed,
     Reflected,
     ToolAnswered,
@@ -45,6 +46,7 @@ class Episode:
     reflection: Reflected | None = None
     end: EpisodeEnded | None = None
     observed: Observed | None = None
+    explanation: LossExplained | None = None
 
     def apply(self, event: EpisodeEvent) -> None:
         """Raises LookupError if an event before it is missing."""
@@ -62,6 +64,8 @@ class Episode:
                 turn.result, turn.answer = event.result, event.text
             case Reflected():
                 self.reflection = event
+            case LossExplained():
+                self.explanation = event
             case EpisodeEnded():
                 answered = event.outcome == "error" or len(self.results) == event.turns
                 if not (answered or self.start.imported):
@@ -159,6 +163,11 @@ class Episode:
         return self.start.trials > 1 and not self.reflection and self.verdict == "lost"
 
     @property
+    def must_explain(self) -> bool:
+        return self.start.explains_loss and not self.explanation and self.verdict == "lost"
+
+    @property
     def usage(self) -> Usage:
-        reflecting = self.reflection.reply.usage if self.reflection else FREE
+        words = self.reflection or self.explanation
+        reflecting = words.reply.usage if words else FREE
         return sum((turn.reply.usage for turn in self.turns if turn.reply.usage.tokens), reflecting)

@@ -37,6 +37,8 @@ class EpisodeStarted(Value):
     trials: int = 1
     second_turns: int | None = None
     """In the second, if they are not as many."""
+    explains_loss: bool = False
+    """If it is lost, the Actor is asked why before it ends."""
     bank: int | None = None
     curated: bool = False
     retrieved: tuple[str, ...] = ()
@@ -99,6 +101,15 @@ class Reflected(Value):
     prompt: str
     system: str = ""
     """The second trial's, if it is not the first's."""
+
+
+class LossExplained(Value):
+    """The Actor's words on a lost episode, for later episodes to recall."""
+
+    type: Literal["loss_explained"] = "loss_explained"
+    episode: str
+    question: str
+    reply: Reply
 
 
 class EpisodeEnded(Value):
@@ -288,7 +299,14 @@ class RunFinished(Value):
 
 
 EpisodeEvent = (
-    Observed | ActorReplied | HintGiven | ToolAnswered | Reflected | EpisodeEnded | EpisodeReopened
+    Observed
+    | ActorReplied
+    | HintGiven
+    | ToolAnswered
+    | Reflected
+    | LossExplained
+    | EpisodeEnded
+    | EpisodeReopened
 )
 PassEvent = EvolverAsked | EvolverReplied | EditsProposed
 BankEvent = EditsReviewed | GateJudged | Ablated | RecipeRehearsed
@@ -297,7 +315,7 @@ RunEvent = (
     SceneExamined | BankSaved | CallEvent | Shown | Steered | RunPaused | RunResumed | RunFinished
 )
 Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
-Replied = ActorReplied | Reflected | EvolverReplied
+Replied = ActorReplied | Reflected | LossExplained | EvolverReplied
 """The events that hold a reply, and so may have been paid for."""
 
 Recorder = Callable[[Event], None]

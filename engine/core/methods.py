@@ -7,12 +7,16 @@ from typing import Literal
 @dataclass(frozen=True)
 class Method:
     summary: str
-    memory: Literal["bank", "wins", "none"] = "none"
+    memory: Literal["bank", "wins", "episodes", "none"] = "none"
     warms_up: bool = False
     after_round: Literal["edit", "rebuild", "nothing"] = "nothing"
     play: Literal["tools", "two_trials", "one_answer", "random"] = "tools"
     needs_words: str = ""
     """Why the built-in agent cannot follow it, if it cannot."""
+
+    @property
+    def keeps_episodes(self) -> bool:
+        return self.memory in ("wins", "episodes")
 
 
 METHODS = {
@@ -32,6 +36,7 @@ METHODS = {
         needs_words="it can neither write nor read a reflection",
     ),
     "episodic": Method("the most similar past wins in the prompt, as they were", "wins", True),
+    "memrl": Method("similar past episodes, ranked by how much they helped", "episodes", True),
     "direct": Method(
         "the task in the prompt, one answer and no tools",
         play="one_answer",

@@ -26,7 +26,7 @@ def schedule(settings: Settings) -> list[Round]:
     learns = rules.after_round != "nothing"
     for number, first in enumerate(range(0, len(settings.seeds), size), start=1):
         seeds = settings.seeds[first : first + size]
-        rounds.append(Round(number, "scored", seeds, learns, learns or rules.memory == "wins"))
+        rounds.append(Round(number, "scored", seeds, learns, learns or rules.keeps_episodes))
     if settings.test_seeds:
         rounds.append(Round(rounds[-1].number + 1, "test", settings.test_seeds))
     return rounds

@@ -9,6 +9,7 @@ from engine.agents.actors import request_for
 from engine.agents.prompts import prompt, prompts_of
 from engine.core.chat import Reply, Request, UserMessage
 from engine.core.episode import Episode, Turn
+from engine.core.events import LossExplained, Reflected
 from engine.core.values import Data
 from engine.store.state import RunState
 from skills.rewards import reward
@@ -102,10 +103,17 @@ def _conversations(episode: Episode) -> Iterator[Data]:
         alone = Episode(episode.start.model_copy(update={"trials": 1}), hints=episode.hints)
         lost = {"reward": reward(False, len(first)), "outcome": "lost"}
         yield _chat(_through(alone, first), "first_trial") | lost
-        messages = (UserMessage(text=reflection.question), reflection.reply, UserMessage())
-        yield _chat(Request(system=episode.start.system, messages=messages), "reflection")
+        yield _reflection(episode, reflection)
     if episode.trial:  # A reflection can end in an error, and then no trial follows it.
         yield _chat(_through(episode, episode.turns), "second_trial" if reflection else "episode")
+    if episode.explanation:
+        yield _reflection(episode, episode.explanation)
+
+
+def _reflection(episode: Episode, words: Reflected | LossExplained) -> Data:
+    reply = words.reply.model_copy(update={"calls": ()})  # It had no tools, and nothing ran.
+    messages = (UserMessage(text=words.question), reply, UserMessage())
+    return _chat(Request(system=episode.start.system, messages=messages), "reflection")
 
 
 def _through(episode: Episode, turns: list[Turn]) -> Request:
@@ -114,7 +122,7 @@ def _through(episode: Episode, turns: list[Turn]) -> Request:
     hints = episode.hints[: last.hints]
     if last.result is None:  # An error ended the episode, so its calls never ran.
         turns = [*turns[:-1], replace(last, reply=last.reply.model_copy(update={"calls": ()}))]
-    return request_for(Episode(episode.start, turns, hints, episode.reflection))
+    return request_for(Episode(episode.start, turns, hints, episode.reflection), len(turns) + 1)
 
 
 def _chat(request: Request, part: str) -> Data:

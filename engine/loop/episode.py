@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from engine.agents.actors import read_turn, reflection_on
+from engine.agents.actors import explanation_of, read_turn, reflection_on
 from engine.core.agents import Actor, BeforeTurn
 from engine.core.chat import Reply, ToolCall, storable
 from engine.core.episode import Episode
@@ -30,6 +30,8 @@ async def play_episode(
         if episode.must_reflect:
             record(reflection_on(episode, storable(await actor(episode)), task.tasks.rules))
             await task.close()  # The second trial gets a new instance.
+        elif episode.must_explain:
+            record(explanation_of(episode, storable(await actor(episode))))
         elif call := await before_turn(episode):
             record(persons_turn(episode, call))
         else:
@@ -58,7 +60,7 @@ async def catch_up(episode: Episode, task: Session, record: Recorder) -> None:
             )
         text = f"{result.text}\nTurns left: {episode.turns_left}."
         record(ToolAnswered(episode=episode.id, turn=turn.number, result=result, text=text))
-    if episode.verdict and not episode.must_reflect:
+    if episode.verdict and not (episode.must_reflect or episode.must_explain):
         reward = await task.reward(episode.verdict == "won", turn.number)
         record(ending(outcome=episode.verdict, reward=reward))
 

@@ -1,10 +1,10 @@
-"""What an episode starts with: part of a bank, some past wins or nothing, and its prompts."""
+"""What an episode starts with: part of a bank, some past episodes or nothing, and its prompts."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from engine.agents.prompts import entry_text, prompt, prompts_of
-from engine.agents.transcripts import Detail, transcript
+from engine.agents.transcripts import Detail, heading_of, transcript
 from engine.core.episode import Episode
 from engine.core.events import EpisodeStarted, Offer
 from engine.core.schedule import Round, episode_id
@@ -12,11 +12,14 @@ from engine.core.task import defines
 from engine.core.task_set import Experiment
 from engine.loop.session import Session
 from engine.loop.similarity import Neighbours, fitting
+from engine.loop.utilities import Utilities
 from skills.bank import Bank
 from skills.entries import KINDS, Entry, Skill
 from skills.retrieval import retrieve
 
 WINS_RECALLED = 3
+LONGEST_REFLECTION = 1_000
+"""Characters of it that later prompts hold."""
 _UNKNOWN = 0.5
 """The likeness of a skill that has won on no seed of this task."""
 
@@ -33,8 +36,8 @@ class Memory:
 class Retriever:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment, self._settings = experiment, experiment.settings
-        self._wins: dict[str, Episode] = {}
-        self._neighbours = Neighbours()
+        self._episodes: dict[str, Episode] = {}
+        self._wins, self._utilities = Neighbours(), Utilities()
         self._features: dict[int, Mapping[str, float]] = {}
 
     async def recall(self, bank: Bank, seed: int) -> Memory:
@@ -43,14 +46,23 @@ class Retriever:
                 case "bank":
                     return await self._from_bank(bank, seed)
                 case "wins":
-                    return await self._from_wins(seed)
+                    ids = self._wins.nearest(await self._features_of(seed), WINS_RECALLED)
+                    return self._from_episodes(ids, "memory_wins")
+                case "episodes":
+                    ids = self._utilities.best(await self._features_of(seed))
+                    return self._from_episodes(ids, "memory_episodes")
         return Memory()
 
     async def remember(self, round: Iterable[Episode]) -> None:
-        """A whole round at a time, so that the order within one does not matter."""
-        for win in (each for each in round if each.outcome == "won"):
-            self._wins[win.id] = win
-            self._neighbours.add(win.id, await self._features_of(win.start.seed))
+        """A whole round at a time, as scheduled, so that the order of play does not matter."""
+        for episode in round:
+            won = episode.outcome == "won"
+            if self._settings.rules.memory == "episodes" and episode.outcome != "error":
+                self._utilities.reward(episode.start.retrieved, won)
+                self._utilities.add(episode.id, await self._features_of(episode.start.seed))
+            elif won:
+                self._wins.add(episode.id, await self._features_of(episode.start.seed))
+            self._episodes[episode.id] = episode
 
     async def _from_bank(self, bank: Bank, seed: int) -> Memory:
         settings, recipes = self._settings, self._experiment.tasks.recipes
@@ -75,17 +87,16 @@ class Retriever:
             curated=bank.curated,
         )
 
-    async def _from_wins(self, seed: int) -> Memory:
-        ids = self._neighbours.nearest(await self._features_of(seed), WINS_RECALLED)
-        nearest = [self._wins[id] for id in ids]
-        told = "\n\n".join(transcript(each, Detail.BRIEF, with_reward=False) for each in nearest)
+    def _from_episodes(self, ids: list[str], heading: str) -> Memory:
+        nearest = [self._episodes[id] for id in ids]
+        told = "\n\n".join(map(_experience, nearest))
         return Memory(
-            text=told and prompt("memory_wins", episodes=told),
+            text=told and prompt(heading, episodes=told),
             retrieved=tuple(ids),
             offers=tuple(
                 Offer(skill=each.id, recipe={}, action=trial.action)
                 for each in nearest
-                if (trial := each.results[-1].trial)
+                if each.outcome == "won" and (trial := each.results[-1].trial)
             ),
             curated=any(each.assisted for each in nearest),
         )
@@ -114,6 +125,15 @@ class Retriever:
         return self._features.get(seed, {})
 
 
+def _experience(episode: Episode) -> str:
+    """A win's calls. For a loss, its reflection; or, if it has none, its first and last calls."""
+    reply = episode.explanation.reply if episode.explanation else None
+    if reply and reply.stop in ("done", "cut") and (words := reply.text.strip()):
+        return f"{heading_of(episode)}\n{words[:LONGEST_REFLECTION]}"
+    detail = Detail.BRIEF if episode.outcome == "won" else Detail.ENDS
+    return transcript(episode, detail, with_reward=False)
+
+
 def episode_start(
     experiment: Experiment, round: Round, seed: int, memory: Memory
 ) -> EpisodeStarted:
@@ -126,6 +146,7 @@ def _start(experiment: Experiment, round: Round, seed: int, memory: Memory) -> E
     settings, tasks = experiment.settings, experiment.tasks
     trials = 2 if settings.rules.play == "two_trials" else 1
     turns = -(-settings.turns // trials)
+    has_words = settings.model in settings.language_models
     start = EpisodeStarted(
         episode=episode_id(settings.level, seed),
         seed=seed,
@@ -135,6 +156,7 @@ def _start(experiment: Experiment, round: Round, seed: int, memory: Memory) -> E
         max_turns=turns,
         trials=trials,
         second_turns=settings.turns - turns if trials > 1 else None,
+        explains_loss=settings.rules.memory == "episodes" and round.teaches and has_words,
         bank=memory.bank,
         curated=memory.curated,
         retrieved=memory.retrieved,

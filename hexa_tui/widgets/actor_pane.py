@@ -35,7 +35,9 @@ def episode_rows(episode: Episode) -> list[Row]:
     for turn in episode.turns:
         rows += [*map(_hint_row, episode.hints[told : turn.hints]), _turn_row(turn, episode)]
         told = turn.hints
-        if (reflection := episode.reflection) and reflection.turn == turn.number:
+        reflection = episode.reflection or episode.explanation
+        after = episode.reflection.turn if episode.reflection else len(episode.turns)
+        if reflection and after == turn.number:
             label = Content.styled(f" ↻ {one_line(reflection.reply.text)}", "$text-accent")
             rows.append(Row(label, _detail(reflection.reply, reflection.question)))
     return [*rows, *map(_hint_row, episode.hints[told:])]
