@@ -149,3 +149,12 @@ def test_a_client_that_closes_both_pipes_during_a_call_gets_a_quiet_exit(tmp_pat
         server.stdin.close()
         assert server.wait(60) == 0
         assert len(server.stderr.read().split(b"Follow")[1].splitlines()) <= 2
+
+
+@awaited
+async def test_under_memrl_a_loss_is_recalled_by_its_calls(tmp_path):
+    options = ("--method", "memrl", "--warmup", "45", "--seeds", "6")
+    async with agent_of(tmp_path / "run", *options) as call:
+        await call("next_episode")
+        assert "The episode is lost. Call next_episode" in await call("finish", **MISS)
+        assert "catapult-45: lost at turn 1\n1. finish(x=-4.5" in await call("next_episode")
