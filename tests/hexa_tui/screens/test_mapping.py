@@ -38,7 +38,7 @@ async def test_the_work_stops_with_the_overlay_or_the_episode(tmp_path, key, mon
         await asyncio.sleep(0 if next(chunks) < 4 else 600)
         return await on_a_core(*work)
 
-    monkeypatch.setattr("engine.tasks.puzzles.maps.on_a_core", never_done)
+    monkeypatch.setattr("engine.core.workers.on_a_core", never_done)
     run = await finished(tmp_path / "run", method="react")
     async with watching(run, start=False) as pilot:
         view = pilot.app.screen.view.puzzle.player.view
