@@ -55,7 +55,7 @@ def request_for(episode: Episode, turn: int | None = None) -> Request:
 
 
 def _with_hints(message: UserMessage, hints: list[str]) -> UserMessage:
-    return _adding(message, *(prompt("hint", text=hint) for hint in hints))
+    return _adding(message, *(prompt("hint", text=hint) for hint in hints)) if hints else message
 
 
 def _adding(message: UserMessage, *words: str) -> UserMessage:

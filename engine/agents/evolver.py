@@ -35,7 +35,9 @@ def model_evolver(ask: Ask, limits: Limits) -> Evolver:
             edits, lost = edits_in(reply, _kinds(inputs), bool(recipes)), list[str]()
             if recipes:
                 edits, lost = await recipes.checked(edits, inputs)
-            return edits, lost + _to_mend(edits, inputs)
+            rejected = check_edits(edits, inputs)
+            # A model is not asked again for a part of its answer, as all of it would be paid for.
+            return edits, lost + rejected if _is_outside(inputs) else lost
 
         edits = await ask_for_edits(
             ask,
@@ -91,17 +93,12 @@ def _recipes(inputs: EvolverInput) -> Recipes | None:
     return inputs.tasks.recipes if takes_them else None
 
 
-def unless_all_rejected(edits: list[Edit], inputs: EvolverInput) -> list[Edit]:
-    _to_mend(edits, inputs)
-    return edits
-
-
-def _to_mend(edits: list[Edit], inputs: EvolverInput) -> list[str]:
-    """A model is not asked again for a part of its answer, as it would be paid for all of it."""
+def check_edits(edits: list[Edit], inputs: EvolverInput) -> list[str]:
+    """Why the bank rejects those that it does. NoUsableAnswer if it takes none of them."""
     revision = inputs.revised(edits)
     if revision.rejected and not revision.applied:
         raise NoUsableAnswer(f"every edit was rejected ({'; '.join(revision.rejected)[:400]}).")
-    return list(revision.rejected) if _is_outside(inputs) else []
+    return list(revision.rejected)
 
 
 def _is_outside(inputs: EvolverInput) -> bool:

@@ -8,7 +8,7 @@ from random import Random
 
 from pydantic import ValidationError
 
-from engine.agents.evolver import unless_all_rejected
+from engine.agents.evolver import check_edits
 from engine.agents.python_actor import Exchange, history_of, plain_json
 from engine.agents.transcripts import Detail, transcript
 from engine.core.agents import Evolver, EvolverInput
@@ -59,12 +59,12 @@ def python_evolver(call: Callable[[RoundView, Random], Awaitable[object]]) -> Ev
         edits = _edits_in(await call(_view_of(inputs), luck), inputs)
         if not inputs.settings.mistakes:
             edits = [edit for edit in edits if edit.kind == "skill"]
-        if not (recipes := inputs.tasks.recipes):
-            return unless_all_rejected(edits, inputs)
-        edits, lost = await recipes.checked(edits, inputs)
-        for why in lost:
-            _log.warning(f"Round {inputs.round}: {why}.")
-        return [*recipes.records(inputs), *unless_all_rejected(edits, inputs)]
+        if recipes := inputs.tasks.recipes:
+            edits, lost = await recipes.checked(edits, inputs)
+            for why in lost:
+                _log.warning(f"Round {inputs.round}: {why}.")
+        check_edits(edits, inputs)
+        return [*(recipes.records(inputs) if recipes else ()), *edits]
 
     return propose
 

@@ -18,6 +18,7 @@ from engine.agents.prompts import prompt, prompts_of
 from engine.bridges.external import ExternalAgent
 from engine.core.chat import ToolCall
 from engine.core.errors import InputError
+from engine.core.mending import mended_call, named
 from engine.core.settings import EXTERNAL
 from engine.core.task_set import TaskSet
 from engine.core.tools import BadCall, Tool, bound, spec_of
@@ -163,15 +164,16 @@ def _server_for(agent: ExternalAgent, tasks: TaskSet) -> Server[Any]:
     one_at_a_time = asyncio.Lock()
 
     async def answer(call: ToolCall) -> tuple[str, bool]:
-        if call.name not in specs:
-            raise BadCall(
-                f"There is no tool {call.name[:80]!r}. The tools are: {', '.join(specs)}."
-            )
-        if call.name in level_tools:
+        name = named(call.name, specs)
+        if name not in specs:
+            raise BadCall(f"There is no tool {name[:80]!r}. The tools are: {', '.join(specs)}.")
+        # The run mends these two itself, and logs that it did.
+        if name in level_tools:
             return await agent.take_turn(call)
-        if rehearsal and call.name == rehearse.__name__:
+        if rehearsal and name == rehearse.__name__:
             return await agent.rehearse(call)
-        return await bound(own, call)(agent), False
+        with prompts_of(settings):
+            return await bound(own, mended_call(call, [specs[name]]))(agent), False
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         tools = [

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
 from contextvars import Context
 from functools import cache, partial
 from multiprocessing import get_context, parent_process
@@ -38,6 +39,13 @@ async def on_a_core(function: Callable[..., Result], *arguments: Any) -> Result:
     except BrokenProcessPool:
         _shared.cache_clear()
         raise LastingFault("A worker process was killed, perhaps for lack of memory.") from None
+
+
+def warm_up(function: Callable[..., object], *arguments: Any) -> None:
+    """Start the workers now and have them run this, so that later work finds its imports done."""
+    with suppress(BrokenProcessPool):  # The first real work tells of that.
+        for _ in range(cores()):
+            _shared().submit(function, *arguments)
 
 
 async def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

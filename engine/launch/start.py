@@ -16,6 +16,7 @@ from engine.launch.experiments import check_playable, check_prospects, prepared
 from engine.launch.own_files import reload_own_files
 from engine.loop.jobs import Executor, local_executor
 from engine.loop.rounds import Runner
+from engine.loop.session import start_workers
 from engine.loop.steering import Steering
 from engine.models.budget import Budget
 from engine.models.caller import Caller, Stream, unheard
@@ -95,6 +96,7 @@ async def run_to_end(
         shaped_by = {key: now[key] for key in now if not str(had.get(key)).endswith(now[key])}
         async with AsyncExitStack() as stack:
             if executor is None:
+                start_workers(Experiment(run.settings.changed(changes), tasks))
                 calling = connected(run.settings.changed(changes), state.spent, stream)
                 executor = local_executor(await stack.enter_async_context(calling))
             if state.episodes or state.paused or changes or shaped_by:

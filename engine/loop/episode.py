@@ -10,6 +10,7 @@ from engine.core.episode import Episode
 from engine.core.events import ActorReplied, EpisodeEnded, Observed, Recorder, ToolAnswered
 from engine.core.tools import refused
 from engine.loop.session import Session
+from engine.store.log import on_disk
 
 _ERRORS = {
     "refusal": "The model refused to go on.",
@@ -40,6 +41,7 @@ async def play_episode(
 
 async def catch_up(episode: Episode, task: Session, record: Recorder) -> None:
     """Answer the last reply if that is still to do, and end the episode if it is over."""
+    await on_disk()
     if not (episode.end or task.is_open):
         await _open(episode, task, record)
     if episode.end or not episode.turns:

@@ -20,6 +20,7 @@ from engine.loop.episode import play_episode
 from engine.loop.own_agents import own_actor, own_evolver
 from engine.loop.session import Session
 from engine.models.caller import Caller
+from engine.store.log import on_disk
 from engine.store.state import Pass
 
 
@@ -112,6 +113,7 @@ def logged(ask: Ask, record: Recorder, progress: Pass, round: int, name: PassNam
                 )
             )
             record(EvolverReplied(round=round, name=name, reply=await ask(request)))
+            await on_disk()
         return progress.replies[number]
 
     return ask_once

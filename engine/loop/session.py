@@ -11,10 +11,11 @@ from engine.core.chat import ToolCall
 from engine.core.episode import Episode
 from engine.core.errors import LastingFault, own_traceback
 from engine.core.generators import own_generator
+from engine.core.settings import Settings
 from engine.core.task import Task, defines
 from engine.core.task_set import Experiment, TaskSet
 from engine.core.tools import BadCall, ToolResult, bound, refused
-from engine.core.workers import OwnThread, SideLoop, on_a_core, side_loop
+from engine.core.workers import OwnThread, SideLoop, on_a_core, side_loop, warm_up
 from engine.loop.answers import CHECKS, as_result, as_text
 
 
@@ -84,7 +85,7 @@ class Session:
             tool = bound(self.tasks.tools, call)
         except BadCall as error:
             return refused(str(error), malformed=True)
-        if type(task).stateless and self.tasks.uses_cores and self.settings.jobs > 1:
+        if _uses_workers(self.tasks, self.settings):
             alone = self.tasks.only([self.seed]), self.seed, task.history
             doing = self._limited(call.name, partial(on_a_core, _answer_elsewhere, *alone, call))
         else:
@@ -175,6 +176,16 @@ def _close_now(task: Task) -> None:
     """For an instance that was made only after its time was up."""
     if inspect.iscoroutine(closing := _method(task, "close")()):
         asyncio.run(closing)
+
+
+def start_workers(experiment: Experiment) -> None:
+    """While the first replies are written, rather than when every episode waits for a tool."""
+    if _uses_workers(experiment.tasks, experiment.settings):
+        warm_up(bool, experiment.tasks.only([]))  # Unpickling it imports the task's code.
+
+
+def _uses_workers(tasks: TaskSet, settings: Settings) -> bool:
+    return tasks.task_class.stateless and tasks.uses_cores and settings.jobs > 1
 
 
 def _answer_elsewhere(tasks: TaskSet, seed: int, history: list[ToolResult], call: ToolCall) -> Any:

@@ -3,9 +3,10 @@
 import re
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import anthropic
-from anthropic import APIError, APIStatusError, AsyncAnthropic, transform_schema
+from anthropic import APIError, APIStatusError, AsyncAnthropic, AsyncStream, transform_schema
 from anthropic.types import ModelInfo
 from pydantic import BaseModel, NonNegativeInt
 
@@ -21,7 +22,7 @@ from engine.core.chat import (
     UserMessage,
 )
 from engine.core.errors import LastingFault
-from engine.core.values import Data, Value, quoted
+from engine.core.values import Data, Value, json_bytes, quoted
 from engine.models.claude_stream import Streamed
 from engine.models.limits import limits_for, most_tokens
 from engine.models.prices import US_ONLY, billed, dearest
@@ -63,7 +64,7 @@ class Claude:
                 "Check ANTHROPIC_BASE_URL and any proxy variable."
             ) from None
         # Both load on first use, which would otherwise be on the event loop.
-        _ = self._client.messages, self._client.models
+        _ = self._client.models
         dearest(model, input_tokens=1, output_tokens=1)
 
     async def check(self) -> Limits:
@@ -83,7 +84,7 @@ class Claude:
             await self.check()
         assert self._profile is not None
         body = body_of(request)
-        body.update(model=self._model, max_tokens=self._profile.limits.reply)
+        body.update(model=self._model, max_tokens=self._profile.limits.reply, stream=True)
         if self._profile.thinking:
             body["thinking"] = self._profile.thinking
         if self._options.effort:
@@ -92,9 +93,17 @@ class Claude:
         streamed = Streamed(listener)
         fault: Exception | None = None
         try:
-            async with await self._client.messages.create(**body, stream=True) as stream:
+            # messages.create() would walk the whole history and build a model of each event.
+            stream = await self._client.post(
+                "/v1/messages",
+                content=json_bytes(body),
+                cast_to=object,
+                stream=True,
+                stream_cls=AsyncStream[Any],
+            )
+            async with stream:
                 async for event in stream:
-                    streamed.add(event.to_dict(warnings=False))
+                    streamed.add(event)
         except APIError as error:
             if _is_too_long(error):
                 reason = _said_in(error, self._key)

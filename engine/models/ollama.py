@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -30,7 +30,7 @@ from engine.core.chat import (
 from engine.core.errors import LastingFault
 from engine.core.literals import Unclear
 from engine.core.reader import native_call
-from engine.core.values import Data, Value, quoted
+from engine.core.values import Data, Value, json_bytes, quoted
 from engine.models import prompted_tools
 from engine.models.limits import limits_for, most_tokens
 
@@ -100,11 +100,11 @@ class Client(ollama.AsyncClient):
         if proxies and not (is_local or proxy_bypass(url.host)):
             self.address += f" (through {proxies[0].upper()}_PROXY, unless NO_PROXY names it)"
 
-    async def _request(self, cls: Any, *args: Any, **kwargs: Any) -> Any:
-        # Without these, Ollama silently drops the oldest messages. chat() cannot send them.
-        if cls is ollama.ChatResponse:
-            cls, kwargs["json"] = _Part, kwargs["json"] | {"truncate": False, "shift": False}
-        return await super()._request(cls, *args, **kwargs)
+    async def parts(self, body: Data) -> AsyncIterator[_Part]:
+        """chat() would copy the whole history, and cannot send `truncate` or `shift`."""
+        # Without these, Ollama silently drops the oldest messages.
+        content = json_bytes(body | {"stream": True, "truncate": False, "shift": False})
+        return await self._request(_Part, "POST", "/api/chat", content=content, stream=True)
 
     async def check_version(self) -> None:
         with self.faults(""):
@@ -242,9 +242,11 @@ class Ollama:
         sampling = {"temperature": self._options.temperature, "seed": request.seed}
         sampling = {name: value for name, value in sampling.items() if value is not None}
         body = body_of(request, native_tools=native) | {
-            "think": self._profile.think,
+            "model": self._model,
             "options": {"num_ctx": limits.window, "num_predict": limits.reply, **sampling},
         }
+        if self._profile.think is not None:
+            body["think"] = self._profile.think
         if native or not request.tools:
             return await self._stream(body, limits, listener)
 
@@ -271,8 +273,7 @@ class Ollama:
         parts: list[_Part] = []
         with self._client.faults(self._model):
             try:
-                stream: Any = await self._client.chat(self._model, stream=True, **body)
-                async for part in stream:
+                async for part in await self._client.parts(body):
                     parts.append(part)
                     if part.message.thinking:
                         listener("thinking", part.message.thinking)
@@ -346,7 +347,7 @@ def _native(message: UserMessage | Reply) -> list[Data]:
     if isinstance(message, Reply):
         calls = [{"function": call.model_dump(exclude={"id"})} for call in message.calls]
         said = {"content": message.text, "thinking": message.thinking, "tool_calls": calls}
-        return [{"role": "assistant", **said}]
+        return [{"role": "assistant", **{key: value for key, value in said.items() if value}}]
     messages = [
         {"role": "tool", "tool_name": answer.call.name, "content": answer.text}
         for answer in message.answers
@@ -365,7 +366,7 @@ def _tool(tool: ToolSpec) -> Data:
 
 
 def _with_bounds_in_words(schema: Data) -> Data:
-    """The client strips bounds from a tool's schema, but keeps descriptions."""
+    """Ollama strips bounds from a tool's schema, but keeps descriptions."""
     bounds = ", ".join(f"{key} {schema[key]}" for key in _BOUNDS if key in schema)
     if not bounds:
         return schema

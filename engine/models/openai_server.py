@@ -10,7 +10,7 @@ import openai
 
 from engine.core.chat import PassingFault, Stop
 from engine.core.errors import LastingFault
-from engine.core.values import Data, quoted
+from engine.core.values import Data, json_bytes, quoted
 from engine.models.openai_address import KEY_VARIABLE, URL_VARIABLE, Address
 
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
@@ -82,7 +82,6 @@ class Server:
                 f"The client for {address.url} cannot start ({type(error).__name__}). "
                 "Check the address and any proxy variable."
             ) from None
-        self._completions = self._client.chat.completions.with_streaming_response
 
     async def _withhold(self, request: httpx2.Request) -> None:
         """The SDK adds headers from the environment, and any of them may be a secret."""
@@ -117,9 +116,16 @@ class Server:
         """
         unstreamed: list[bytes] = []
         with self._faults():
-            asking = self._completions.create(model="", messages=[], stream=True, extra_body=body)
-            async with asking as response:
-                async for line in _lines(response.iter_bytes()):
+            # As bytes, which spares the SDK's walk through the whole history.
+            stream = await self._client.post(
+                "/chat/completions",
+                content=json_bytes(body),
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with stream:
+                async for line in _lines(stream.response.aiter_bytes()):
                     field, _, value = line.partition(b":")
                     if field == b"data" and value.strip():
                         yield self._parsed(value)

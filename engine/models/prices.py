@@ -1,58 +1,89 @@
 """Tokens in dollars, from the price list that comes with genai-prices."""
 
+from functools import lru_cache, partial
+from time import time
+from typing import NamedTuple
+
 import genai_prices
 from genai_prices.types import PriceCalculation
 
 from engine.core.chat import Usage
 from engine.core.values import Data
 
-# Tokens are counted alike for every model, but are extracted only under a name in the list.
-_ANY_LISTED_MODEL = "claude-sonnet-4-6"
 US_ONLY = 1.1
 """What inference that is kept in the US costs, against the listed price."""
+_ANTHROPIC = "https://api.anthropic.com"
+_STEP = 1000
+"""Tokens. Rates change with the size of a prompt at whole thousands, with rare exceptions."""
+_QUARTER_HOUR = 900
+"""Seconds. Some rates change with the time of day."""
+
+
+class _Tokens(NamedTuple):
+    prompt: int
+    """With those that are read from the cache or written to it."""
+    output: int = 0
+    read: int = 0
+    written: int = 0
 
 
 def billed(model: str, reported: Data) -> Usage:
-    """The usage that the API reported for a message, with its cost."""
-    message = {"model": _ANY_LISTED_MODEL, "usage": reported}
-    tokens = genai_prices.extract_usage(message, provider_id="anthropic").usage
-    try:
-        cost = float(genai_prices.calc_price(tokens, model, provider_id="anthropic").total_price)
-        cost *= US_ONLY if reported.get("inference_geo") == "us" else 1
-    except LookupError:
-        cost = None
-    return Usage(
-        input_tokens=int(tokens.input_tokens or 0),
-        cached_tokens=int(tokens.cache_read_tokens or 0),
-        output_tokens=int(tokens.output_tokens or 0),
-        cost_usd=cost,
-    )
+    """The usage that Claude's API reported for a message, with its cost."""
+    read = reported.get("cache_read_input_tokens", 0)
+    written = reported.get("cache_creation_input_tokens", 0)
+    prompt, output = reported["input_tokens"] + read + written, reported["output_tokens"]
+    cost = _cost(model, _ANTHROPIC, _Tokens(prompt, output, read, written))
+    if cost and reported.get("inference_geo") == "us":
+        cost *= US_ONLY
+    return Usage(input_tokens=prompt, cached_tokens=read, output_tokens=output, cost_usd=cost)
 
 
 def dearest(model: str, *, input_tokens: int, output_tokens: int) -> Usage:
     """What those tokens cost at worst: when all of the input is written to the cache."""
-    reported = {
-        "input_tokens": 0,
-        "cache_creation_input_tokens": input_tokens,
-        "output_tokens": output_tokens,
-    }
-    return billed(model, reported)
+    cost = _cost(model, _ANTHROPIC, _Tokens(input_tokens, output_tokens, written=input_tokens))
+    return Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost)
 
 
 def listed_cost(model: str, url: str, prompt: int, output: int, cached: int = 0) -> float | None:
     """At the API with that address. None if the list does not know both."""
-    price = _listed(model, url, prompt, output, cached)
-    return float(price.total_price) if price else None
+    return _cost(model, url, _Tokens(prompt, output, cached))
 
 
 def listed_window(model: str, url: str) -> int | None:
-    price = _listed(model, url, 1, 1, 0)
+    price = _listed(model, url, _Tokens(1, 1))
     return price.model.context_window if price else None
 
 
-def _listed(model: str, url: str, prompt: int, output: int, cached: int) -> PriceCalculation | None:
-    tokens = genai_prices.Usage(input_tokens=prompt, output_tokens=output, cache_read_tokens=cached)
+def _cost(model: str, url: str, tokens: _Tokens) -> float | None:
+    """The list is slow to ask, so prompts of about one size share its rates."""
+    thousands, rest = divmod(tokens.prompt, _STEP)
+    size = thousands * _STEP + (_STEP // 2 if rest else 0)
+    if not (rates := _rates(model, url, size, time() // _QUARTER_HOUR)):
+        return None
+    counts = (1, tokens.prompt - size, tokens.output, tokens.read, tokens.written)
+    return round(sum(rate * count for rate, count in zip(rates, counts, strict=True)), 12)
+
+
+@lru_cache(maxsize=4096)
+def _rates(model: str, url: str, size: int, when: float) -> list[float] | None:
+    """The cost of a prompt of that size, then what one token more adds, for each of _Tokens."""
+    ask = partial(_listed, model, url)
+    if not (base := ask(_Tokens(size))):
+        return None
+    cached = min(size, 1)
+    more = (size + 1,), (size, 1), (size, 0, cached), (size, 0, 0, cached)
+    prices = filter(None, (ask(_Tokens(*each)) for each in more))
+    return [float(base.total_price), *(float(p.total_price - base.total_price) for p in prices)]
+
+
+def _listed(model: str, url: str, tokens: _Tokens) -> PriceCalculation | None:
+    usage = genai_prices.Usage(
+        input_tokens=tokens.prompt,
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.read,
+        cache_write_tokens=tokens.written,
+    )
     try:
-        return genai_prices.calc_price(tokens, model, provider_api_url=url)
+        return genai_prices.calc_price(usage, model, provider_api_url=url)
     except LookupError:
         return None

@@ -105,7 +105,8 @@ def _import_ollama() -> None:
 def _openai_has_price(name: str) -> bool:
     from engine.models.prices import listed_cost
 
-    return listed_cost(model_in(name), address_of(name).url, 1, 1) is not None
+    # Costs that a server reports come too late for a cap, and the list gives 0 where it has none.
+    return bool(listed_cost(model_in(name), address_of(name).url, 1, 1))
 
 
 def _openai_key(address: Address) -> str:

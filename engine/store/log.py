@@ -1,8 +1,10 @@
 """events.jsonl: one numbered event a line, only ever appended to."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +19,15 @@ from engine.core.values import json_bytes
 _GAP = "an event before it is missing or repeated"
 _syncer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sync")
 """Waiting for the disk would hold up every episode. Python waits for this thread at exit."""
+_awaited = ContextVar[Future[None] | None]("sync", default=None)
+"""The sync that takes this asyncio task's last durable event to the disk."""
+
+
+async def on_disk() -> None:
+    """Wait until the durable events that this asyncio task has logged would outlast a power cut."""
+    if sync := _awaited.get():
+        _awaited.set(None)
+        await asyncio.shield(asyncio.wrap_future(sync))  # Other episodes wait for it too.
 
 
 @cache
@@ -74,9 +85,11 @@ class EventLog:
                 file.truncate(self._size)
             file.write(line)
         self._advance(line)
-        # One that has not begun will take this line along.
-        if durable and all(each.running() or each.done() for each in self._syncs):
-            self._syncs.append(_syncer.submit(_sync, self.path.absolute()))
+        if durable:
+            # One that has not begun will take this line along.
+            if all(each.running() or each.done() for each in self._syncs):
+                self._syncs.append(_syncer.submit(_sync, self.path.absolute()))
+            _awaited.set(self._syncs[-1])
         return stored
 
     def _check_syncs(self) -> None:

@@ -31,6 +31,7 @@ async def agent_of(out, *options):
             return result.content[0].text
 
         call.tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+        call.instructions = client.instructions
         yield call
 
 
@@ -91,6 +92,27 @@ async def test_the_agent_can_rehearse(tmp_path):
         assert "not kept" in await call("edit_bank", fails=True, skills=edits)
         await call("edit_bank", skills=[lesson("catapult-45")])
         assert "finished" in await call("next_episode")
+
+
+@awaited
+async def test_own_prompts_and_names_whose_meaning_is_plain(tmp_path):
+    assert hexa_lab("prompts", "--out", tmp_path / "p").code == 0
+    for file in (tmp_path / "p").iterdir():
+        file.write_text(f"{file.read_text()}<{file.stem}>")
+    options = ["--method", "online-evolving", "--seeds", "45", "--rehearse", "5"]
+    async with agent_of(tmp_path / "run", *options, "--prompts", str(tmp_path / "p")) as call:
+        assert call.instructions.endswith("<outside>")
+        assert "<actor>" in await call("functions.next_episode")
+        assert "is won" in await call("Finish", **WORKED_EXAMPLE | {"x": "0.3"})
+        question = await call("Review_Round")
+        assert all(f"<{name}>" in question for name in ("evolver", "pass_skills", "answer_by_tool"))
+        assert "<answer_as_json>" not in question
+        recipe = {"anchor": "gray_ball", "dx": "-3.5", "dy": 3.0, "radius": 0.1}
+        assert "won 0 of 1" in await call("functions.rehearse", **recipe)
+        edits = json.dumps([lesson("catapult-45", op="Add")])
+        assert "accepted: 1" in await call("EDIT_BANK", Skills=edits)
+    [episode] = Run(tmp_path / "run").state.episodes.values()
+    assert episode.turns[0].reply.recovered == "form"
 
 
 def test_an_external_run_is_played_only_from_outside(tmp_path):

@@ -50,6 +50,7 @@ def no_waiting(monkeypatch):
         ("openai:m@HTTP://LocalHost:80/", "openai:m@http://localhost:80/v1", False, True),
         ("openai:m@http://[::1]:80/v1", None, False, True),
         ("openai:gpt-5@http://localhost.example/v1", None, True, False),
+        ("openai:stealth/crouton-alpha@https://openrouter.ai/api/v1", None, True, False),
         ("openai:gpt-5@https://api.openai.com/v1", None, True, True),
     ],
 )
@@ -107,6 +108,16 @@ def test_loopback_bypasses_a_proxy_and_a_remote_server_needs_a_cap(openai, monke
             played(tmp_path / "run", **remote)
         state = played(tmp_path / "run", **remote, max_tokens=10**6).state
         assert state.finished and state.usage.cost_usd is None and proxy.requests
+
+
+def test_a_remote_server_that_reports_costs_needs_a_token_cap_too(openai, monkeypatch, tmp_path):
+    monkeypatch.setenv("http_proxy", openai.root)
+    openai.lists(**ROUTER)
+    openai.script = lambda body: streamed(*calling("get_level_state"), usage=USAGE | {"cost": 0.01})
+    words = *RUN, "--model", f"{M}@http://models.invalid/v1", "--out", tmp_path / "run"
+    refused = hexa_lab(*words, "--max-cost", 5)
+    assert refused.code == 2 and "--max-tokens" in refused.err and not openai.requests
+    assert hexa_lab(*words, "--max-tokens", 10**6).code == 0 and openai.requests
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])

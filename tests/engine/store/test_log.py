@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import threading
 
 import pytest
 from hypothesis import example, given, settings
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 from engine.core.chat import Reply, ToolCall
 from engine.core.errors import InputError
-from engine.core.events import HintGiven, RunResumed
+from engine.core.events import HintGiven, RunResumed, ToolAnswered
 from engine.launch.start import run_to_end
 from engine.loop.jobs import unsteered
 from engine.store.run import Run
@@ -72,6 +74,43 @@ def test_half_a_surrogate_pair_is_logged(claude, tmp_path):
 def test_an_absurd_wait_is_an_ordinary_retry(claude, tmp_path):
     claude.fail_next(Fault(429, "rate_limit_error", "Slow down.", retry_after="9" * 400))
     assert Run(played(tmp_path / "run", model="claude", method="react").path).state.finished
+
+
+def test_a_tool_waits_for_the_disk_and_other_episodes_do_not(claude, tmp_path, monkeypatch):
+    settings = {"model": "claude", "method": "react", "seeds": "6-8", "jobs": 3}
+    run, real, all_replied = new_run(tmp_path / "run", **settings), os.fsync, threading.Event()
+    on_disk, answered = [], []
+
+    def slow(file):
+        log = (run.path / "events.jsonl").read_text().split("\n")[:-1]
+        assert all_replied.wait(60)  # Never, if the first sync held up the other episodes.
+        real(file)
+        replies = (each for each in map(json.loads, log) if each["type"] == "actor_replied")
+        on_disk.extend((each["episode"], each["turn"]) for each in replies)
+
+    def hear(event):
+        if sum(bool(each.turns) for each in run.state.episodes.values()) == 3:
+            all_replied.set()
+        if isinstance(event, ToolAnswered):
+            answered.append((event.episode, event.turn) in on_disk)
+
+    monkeypatch.setattr(os, "fsync", slow)
+    run.listeners.append(hear)
+    asyncio.run(run_to_end(run))
+    assert len(answered) >= 3 and all(answered)
+
+
+def test_no_tool_runs_on_a_reply_that_the_disk_refused(claude, tmp_path, monkeypatch):
+    run = new_run(tmp_path / "run", model="claude", method="react", seeds="6")
+
+    def failing(file):
+        raise OSError("The disk failed.")
+
+    monkeypatch.setattr(os, "fsync", failing)
+    with pytest.raises(OSError, match="disk failed"):
+        asyncio.run(run_to_end(run))
+    [episode] = Run(run.path).state.episodes.values()
+    assert [turn.result for turn in episode.turns] == [None]
 
 
 def test_what_would_not_read_back_is_not_written(tmp_path):
