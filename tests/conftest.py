@@ -2,7 +2,10 @@
 
 import os
 import socket
+from functools import cache
 
+import httpx
+import httpx2
 import pytest
 
 from tests.support.canned_ollama import canned_ollama  # noqa: F401 (a fixture)
@@ -33,6 +36,15 @@ def dead_address():
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, "127.0.0.1", prepend=",")
         yield address
+
+
+@pytest.fixture(scope="session", autouse=True)
+def certificates_read_once():
+    """Each new client would spend 30 ms on them, and the tests make thousands."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (httpx._transports.default, httpx2._transports.default):
+            patch.setattr(module, "create_ssl_context", cache(module.create_ssl_context))
+        yield
 
 
 @pytest.fixture

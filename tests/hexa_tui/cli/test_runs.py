@@ -30,7 +30,7 @@ def test_a_run_its_summary_and_its_bank(tmp_path, monkeypatch):
     ("words", "code", "said"),
     [
         ("run catapolt", 2, "Did you mean catapult"),
-        ("run catapult --model gpt", 2, "ollama:<name>"),
+        ("run catapult --model gpt", 2, "ollama:NAME"),
         ("run catapult --method hexxa", 2, "nearest is hexa"),
         ("run catapult --seeds 1-9", 2, "--warmup"),
         ("run catapult --seeds six", 2, "6-55"),
