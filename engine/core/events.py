@@ -9,7 +9,7 @@ from engine.core.values import Data, Value
 from skills.edits import Edit
 from skills.entries import Author
 
-Phase = Literal["warmup", "scored", "test", "gate"]
+Phase = Literal["warmup", "scored", "test", "gate", "train"]
 Ending = Literal["won", "lost", "error"]
 PassName = Literal["skills", "mistakes"]
 
@@ -283,6 +283,37 @@ class RunResumed(Value):
     """Digests of the prompts or the agent, where they have changed."""
 
 
+class StepTrained(Value):
+    """One update of the weights. Those after the last checkpoint are done again on a resume."""
+
+    type: Literal["step_trained"] = "step_trained"
+    step: int
+    reward: float | None = None
+    """The mean over its episodes. SFT plays none."""
+    loss: float
+    kl: float | None = None
+    entropy: float | None = None
+    seconds: float
+    own_seconds: float
+    """Those of them outside the model and the trainer: the episode loop, the task and the log."""
+
+
+class CheckpointSaved(Value):
+    type: Literal["checkpoint_saved"] = "checkpoint_saved"
+    step: int
+
+
+class WeightsTested(Value):
+    """The test seeds have been played, frozen, with the weights after that step."""
+
+    type: Literal["weights_tested"] = "weights_tested"
+    step: int
+    episodes_used: int
+    """To make those weights."""
+    solved: int
+    episodes: int
+
+
 class RunFinished(Value):
     type: Literal["run_finished"] = "run_finished"
 
@@ -296,7 +327,8 @@ CallEvent = CallEstimated | CallFailed
 RunEvent = (
     SceneExamined | BankSaved | CallEvent | Shown | Steered | RunPaused | RunResumed | RunFinished
 )
-Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
+TrainingEvent = StepTrained | CheckpointSaved | WeightsTested
+Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent | TrainingEvent
 Replied = ActorReplied | Reflected | EvolverReplied
 """The events that hold a reply, and so may have been paid for."""
 

@@ -16,9 +16,17 @@ class Round:
     """The Evolver follows it."""
     teaches: bool = False
     """Later rounds depend on it, so they wait for it."""
+    plays: tuple[str, ...] = ("",)
+    """What ends the id of each episode on a seed. Only a training plays a seed more than once."""
+
+    def episodes(self, level: str) -> list[tuple[str, int]]:
+        """The id and the seed of each."""
+        return [(episode_id(level, seed) + play, seed) for seed in self.seeds for play in self.plays]
 
 
 def schedule(settings: Settings) -> list[Round]:
+    if settings.algorithm:
+        return _training(settings)
     rules, size = settings.rules, settings.round_size
     rounds = []
     if settings.warmup_seeds:
@@ -30,6 +38,33 @@ def schedule(settings: Settings) -> list[Round]:
     if settings.test_seeds:
         rounds.append(Round(rounds[-1].number + 1, "test", settings.test_seeds))
     return rounds
+
+
+def _training(settings: Settings) -> list[Round]:
+    rounds = []
+    for step in range(settings.steps + 1):
+        if step and settings.algorithm == "grpo":
+            rounds.append(training_round(settings, step))
+        if is_tested(settings, step):
+            rounds.append(testing_round(settings, step))
+    return rounds
+
+
+def training_round(settings: Settings, step: int) -> Round:
+    """Steps count from 1, and take the seeds in turn."""
+    count, seeds = settings.seeds_per_step, settings.seeds
+    chosen = tuple(seeds[at % len(seeds)] for at in range((step - 1) * count, step * count))
+    learns = settings.evolves and step % settings.round_size == 0
+    plays = tuple(f"/{step}.{k}" for k in range(1, settings.group + 1))
+    return Round(step, "train", chosen, learns, True, plays)
+
+
+def testing_round(settings: Settings, step: int) -> Round:
+    return Round(step, "test", settings.test_seeds, plays=(f"/{step}.test",))
+
+
+def is_tested(settings: Settings, step: int) -> bool:
+    return bool(settings.test_seeds) and (step % settings.test_every == 0 or step == settings.steps)
 
 
 def episode_id(level: str, seed: int) -> str:

@@ -4,7 +4,7 @@ Each setting is declared here only: the command's options and the lab's form der
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain, combinations
 from typing import Annotated, Any, Literal, Self
 
@@ -12,13 +12,16 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainSerializer,
+    SerializerFunctionWrapHandler,
     ValidationError,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
 from engine.core.chat import ModelOptions
 from engine.core.errors import InputError, advice
+from engine.core.lineage import HF
 from engine.core.methods import METHODS, Method
 from engine.core.own_files import OwnFiles, OwnFunction, Role, is_python
 from engine.core.values import Data, Value
@@ -36,7 +39,7 @@ EXTERNAL = "external"
 PERSON = "person"
 """In place of a model, in a person's half of a match."""
 
-INCIDENTAL = ("rng", "jobs", "max_cost", "max_tokens", "time_limit")
+INCIDENTAL = ("rng", "jobs", "max_cost", "max_tokens", "time_limit", "micro_batch", "save_every")
 """Settings that may differ between repeats."""
 ON_RESUME = ("max_cost", "max_tokens", "jobs", "time_limit", "window", "reply_tokens")
 """Settings that a run may change as it goes on."""
@@ -135,6 +138,32 @@ class PuzzleSettings(Value, title="Physics puzzles only"):
     warmup_from: PathText = option("", "A folder of the authors' trajectory files, as the warm-up.")
 
 
+class TrainingSettings(Value, title="Training"):
+    algorithm: Literal["", "grpo", "sft"] = option("", "grpo, or sft on the wins of runs.", "grpo")
+    sources: tuple[PathText, ...] = option((), "The runs whose wins sft imitates.")
+    steps: int = option(500, "Updates of the weights.", ge=1, le=100_000)
+    group: int = option(4, "Episodes on each seed of a step; for sft, examples.", ge=1, le=1024)
+    seeds_per_step: int = option(1, "Groups in a step.", ge=1, le=1024)
+    learning_rate: float | None = option(None, "Constant.", "1e-6, or 2e-5 for sft", gt=0, le=1)
+    kl: float = option(1e-4, "The weight of the distance from the first model.", ge=0, le=100)
+    entropy: float = option(1e-3, "The weight of the entropy bonus.", ge=0, le=100)
+    train_reward: Literal["win", "task"] = option(
+        "win", "win: 1 or 0, by the task's verdict. task: its own reward, from -1 to 1."
+    )
+    episode_tokens: int = option(4096, "Tokens in all replies of a training episode.", ge=1)
+    lora: int = option(0, "The rank of a LoRA adapter. 0 trains all weights.", ge=0, le=1024)
+    test_every: int = option(50, "Steps between frozen plays of the test seeds.", ge=1)
+    save_every: int = option(10, "Steps between checkpoints.", ge=1)
+    micro_batch: int = option(4, "Episodes in one backward pass. Fewer take less memory.", ge=1)
+
+    @property
+    def step_size(self) -> int:
+        return self.group * self.seeds_per_step
+
+
+_OF_GRPO = ("kl", "entropy", "train_reward", "episode_tokens", "bank")
+MOST_TRAINING_EPISODES = 1_000_000
+
 OWNERS = (TaskSettings, Schedule, BankSettings, ModelSettings, RunLimits, PuzzleSettings)
 
 
@@ -150,7 +179,7 @@ class TaskChoice(PuzzleSettings, TaskSettings):
             raise InputError(f"{explain(error, cls)}.") from None
 
 
-class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
+class Settings(TrainingSettings, RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
     own: OwnFiles = Field(default=OwnFiles(), exclude=True, repr=False)
     """The text behind `prompts`, and behind a py: model. A run keeps it in files."""
 
@@ -208,12 +237,64 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
             raise ValueError("random uses no model; leave out --model")
         return self
 
+    @model_validator(mode="after")
+    def _can_train(self) -> Self:
+        if not self.algorithm:
+            self._refuse(TrainingSettings.model_fields, "only a training takes {}")
+            return self
+        self._refuse(("gate", "rehearse", "shift", "warmup_from"), "a training takes no {}")
+        if not self.model.startswith(HF):
+            raise ValueError("a training needs weights; give --model hf:NAME or hf:FOLDER")
+        if self.algorithm == "sft":
+            self._refuse(_OF_GRPO, "sft takes no {}")
+            if self.evolves:
+                raise ValueError("sft plays no episodes for an Evolver; leave out --evolver")
+            if not self.sources:
+                raise ValueError("sft learns from the wins of runs; give --from RUN")
+        elif self.sources:
+            raise ValueError("grpo plays its own episodes; give --algorithm sft with --from")
+        elif self.group < 2 or self.temperature == 0:
+            raise ValueError(
+                "grpo compares episodes that differ; give --group 2 or more, and a "
+                "--temperature above 0"
+            )
+        elif self.seeds_per_step > len(self.seeds):
+            raise ValueError("a step plays each seed in one group; lower --seeds-per-step")
+        tests = len(self.test_seeds) * (self.steps // self.test_every + 2)
+        if self.steps * self.step_size + tests > MOST_TRAINING_EPISODES:
+            raise ValueError(
+                f"that is over {MOST_TRAINING_EPISODES:,} episodes, the limit; lower --steps"
+            )
+        return self
+
+    def _refuse(self, names: Iterable[str], why: str) -> None:
+        for name in names:
+            if getattr(self, name) != Settings.model_fields[name].default:
+                raise ValueError(f"{why.format('--' + name.replace('_', '-'))}; leave it out")
+
+    @model_serializer(mode="wrap")
+    def _stored(self, dump: SerializerFunctionWrapHandler) -> Data:
+        """Only a training has the settings of one."""
+        unused = () if self.algorithm else TrainingSettings.model_fields
+        return {name: value for name, value in dump(self).items() if name not in unused}
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
         return self.of(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
     @property
     def rules(self) -> Method:
         return METHODS[self.method]
+
+    @property
+    def method_name(self) -> str:
+        """A training's `method` only says what its bank does, so it goes by its algorithm."""
+        with_bank = "-evolving" if self.evolves else "-bank" if self.bank else ""
+        return self.algorithm + with_bank if self.algorithm else self.method
+
+    @property
+    def scored_seeds(self) -> tuple[int, ...]:
+        """None of them may have shaped a bank or weights that play them."""
+        return self.test_seeds if self.algorithm else (*self.seeds, *self.test_seeds)
 
     @property
     def warmup_seeds(self) -> tuple[int, ...]:
@@ -239,6 +320,8 @@ class Settings(RunLimits, ModelSettings, BankSettings, Schedule, TaskChoice):
         """Those that the run will call."""
         # A person's wins can be handed to the Evolver under any method.
         names = [self.model, *[self.evolver_model] * (self.evolves or self.model == PERSON)]
+        if self.algorithm:
+            del names[0]  # The trainer holds the Actor's weights itself.
         names = [name for name in names if not is_python(name)]
         return [name for name in dict.fromkeys(names) if name not in (BUILTIN, PERSON, EXTERNAL)]
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from engine.core.task_set import Experiment, TaskSet
 from engine.core.values import Data
 from engine.launch.own_files import with_agents
 from engine.models.catalog import CHOICES
+from engine.models.weights import lineage_of
 from engine.physics.settings import canonical
 from engine.store.run import Run, open_bank
 from engine.tasks.catalog import find_tasks, tasks_of
 from engine.tasks.loading import ClassTasks
 from skills.bank import Bank
+from skills.documents import validated
 from skills.retrieval import check_pins, overflow, retrieve
 from skills.seeds import format_seeds
 
@@ -37,18 +40,45 @@ def configure(given: Mapping[str, Any]) -> Experiment:
         "set": _options(given.get("set", {})),
     }
     given = with_agents(given)
+    if given.get("algorithm"):
+        given = _for_training(given)
     if given.get("warmup_from"):
         given.setdefault("warmup", ())  # The files name their own seeds.
     is_class = isinstance(level, type) and issubclass(level, Task)
     choice = TaskChoice.of({key: given.get(key) for key in TaskChoice.model_fields})
     tasks = find_tasks(level if is_class else str(level), choice, goal)
-    if tasks.seeds is not None:
+    if given.get("algorithm"):
+        given = _training_seeds(given, tasks) | given
+    elif tasks.seeds is not None:
         given = default_seeds(tasks.seeds) | given
     if isinstance(tasks, ClassTasks):
         given["set"] = tasks.stored_options
     settings = Settings.of(given | {"level": tasks.name})
     _check_seeds(settings, tasks)
     return Experiment(settings.changed({"evolver": settings.evolver_model}), tasks)
+
+
+def _for_training(given: Data) -> Data:
+    """The authors' three variants follow from whether a bank and an Evolver are given."""
+    without_evolver = "offline" if given.get("bank") else "react"
+    method = "online-evolving" if given.get("evolver") else without_evolver
+    sources = [Path(each).absolute() for each in given.get("sources", ())]
+    return given | {"method": method, "warmup": (), "sources": sources}
+
+
+def _training_seeds(given: Data, tasks: TaskSet) -> Data:
+    """The authors' 1-50 and 51-100; of a task with few seeds, halves. Given ones come first."""
+    usual = [seed for seed in range(1, 101) if tasks.has(seed)]
+    if len(usual) < 2:
+        usual = list(islice(tasks.seeds or (), 100))
+    half = -(-len(usual) // 2)
+    named = {key: given[key] for key in ("seeds", "test_seeds") if key in given}
+    chosen = validated(Schedule, named, "the seeds")
+    taken = {seed for key in named for seed in getattr(chosen, key)}
+    seeds, tests = ([s for s in part if s not in taken] for part in (usual[:half], usual[half:]))
+    if not (tests or "test_seeds" in named) and taken:
+        raise InputError("--seeds takes all the usual test seeds. Give --test-seeds others, or none.")
+    return {"seeds": seeds or tests, "test_seeds": tests}
 
 
 def default_seeds(has: Collection[int]) -> Data:
@@ -71,6 +101,7 @@ def prepared(experiment: Experiment, outside: bool = False) -> tuple[Experiment,
     """
     settings, tasks = experiment.settings, experiment.tasks
     check_playable(experiment, outside)
+    check_weights(experiment)
     bank = _first_bank(experiment)
     if settings.warmup_from:
         from engine.formats.warmups import with_recorded_seeds
@@ -78,6 +109,8 @@ def prepared(experiment: Experiment, outside: bool = False) -> tuple[Experiment,
         settings = with_recorded_seeds(experiment)
         bank = bank.having_seen(tasks.name, settings.warmup)
     needed = (*settings.warmup_seeds, *settings.seeds, *settings.test_seeds)
+    if weights := lineage_of(settings.model):  # A copy of the level is known by those scenes.
+        needed += (*weights.seen.get(tasks.name, ()),)
     return Experiment(settings, tasks.only([*needed, *bank.seen.get(tasks.name, ())])), bank
 
 
@@ -100,6 +133,23 @@ def check_playable(experiment: Experiment, outside: bool) -> None:
                     f"The built-in agent knows only physics puzzles, and {tasks.name} is none. "
                     f"Give --{role} a language model: {CHOICES}."
                 )
+
+
+def check_weights(experiment: Experiment) -> None:
+    settings = experiment.settings
+    for name in dict.fromkeys([settings.model, *settings.language_models]):
+        if lineage := lineage_of(name):
+            check_unseen(experiment, lineage.as_bank, f"the weights of {name}")
+
+
+def check_unseen(experiment: Experiment, bank: Bank, what: str) -> None:
+    tasks = experiment.tasks
+    seen = tasks.seeds_seen(bank)
+    if spoiled := sorted(seen & {*experiment.settings.scored_seeds}):
+        raise InputError(
+            f"Seeds {format_seeds(spoiled)} of {tasks.name} shaped {what}, so a score on "
+            f"them would mean nothing. Choose seeds outside {format_seeds(sorted(seen))}."
+        )
 
 
 def check_prospects(experiment: Experiment, bank: Bank) -> None:
@@ -151,12 +201,8 @@ def _first_bank(experiment: Experiment) -> Bank:
     if not settings.bank:
         return Bank(level=tasks.name, author="evolver")
     bank = marked_bank(Path(settings.bank))
+    check_unseen(experiment, bank, "this bank")
     seen = tasks.seeds_seen(bank)
-    if spoiled := sorted(seen & {*settings.seeds, *settings.test_seeds}):
-        raise InputError(
-            f"Seeds {format_seeds(spoiled)} of {tasks.name} shaped this bank, so a score on "
-            f"them would mean nothing. Choose seeds outside {format_seeds(sorted(seen))}."
-        )
     check_pins(bank.entries.values(), settings)
     bank = tasks.marked(bank.having_seen(tasks.name, seen)) if seen else bank
     return bank.model_copy(update={"version": 0, "level": tasks.name, "changes": ()})

@@ -12,13 +12,14 @@ from engine.core.errors import InputError
 from engine.core.events import EpisodeReopened, Event, RunResumed
 from engine.core.settings import Settings
 from engine.core.task_set import Experiment, TaskSet
-from engine.launch.experiments import check_playable, check_prospects, prepared
+from engine.launch.experiments import check_playable, check_prospects, check_weights, prepared
 from engine.launch.own_files import reload_own_files
 from engine.loop.jobs import Executor, local_executor
 from engine.loop.rounds import Runner
 from engine.loop.steering import Steering
 from engine.models.budget import Budget
 from engine.models.caller import Caller, Stream, unheard
+from engine.models.weights import lineage_of, weights_digest
 from engine.store.run import Run, fresh_folder
 from engine.tasks.catalog import tasks_of
 from skills.bank import Bank
@@ -28,6 +29,8 @@ async def create_run(
     experiment: Experiment, out: Path | None = None, outside: bool = False, agent: str = ""
 ) -> Run:
     """`outside` says that the caller brings the agent, and `agent` is the digest of its code."""
+    if experiment.settings.algorithm:
+        raise InputError("A training is started by `hexa-lab train`.")
     experiment, bank = prepared(experiment, outside)
     check_prospects(experiment, bank)
     settings = experiment.settings
@@ -37,12 +40,14 @@ async def create_run(
 
 
 def write_run(folder: Path, experiment: Experiment, bank: Bank, agent: str = "") -> Run:
+    check_weights(experiment)  # They may have been downloaded only now.
     events: list[Event] = []
     if experiment.settings.warmup_from:
         from engine.formats.warmups import recorded_events
 
         events += recorded_events(experiment)
-    return Run.create(folder, experiment, bank, shapers(experiment, agent), events)
+    weights = lineage_of(experiment.settings.model)
+    return Run.create(folder, experiment, bank, shapers(experiment, agent), events, weights)
 
 
 def shapers(experiment: Experiment, agent: str = "") -> dict[str, str]:
@@ -53,6 +58,8 @@ def shapers(experiment: Experiment, agent: str = "") -> dict[str, str]:
         "prompts": digest(our_prompts() | settings.own.prompts, tasks.wording),
         "agent_digest": code.get("model", agent),
         "evolver_digest": code.get("evolver", ""),
+        "weights": weights_digest(settings.model),
+        "evolver_weights": weights_digest(settings.evolver) if settings.evolves else "",
         "level_digest": tasks.origin.digest if tasks.origin else "",
     }
     return {key: value for key, value in digests.items() if value}
@@ -83,16 +90,10 @@ async def run_to_end(
         again += [each.start for each in ours if restart and not each.end]
         if state.finished and not again:
             return
+        if run.settings.algorithm:
+            raise InputError(f"A training goes on outside the lab: hexa-lab resume {run.path}")
         tasks = tasks or tasks_of(run)
-        check_playable(Experiment(run.settings, tasks), outside=executor is not None)
-        if tasks.physics != run.header.physics:
-            raise InputError(
-                f"{run.path} was made under other physics, so it can be read but not resumed. "
-                "Start a new run; --bank takes over what this one learned."
-            )
-        reload_own_files(run)
-        had, now = run.identity, shapers(Experiment(run.settings, tasks), agent)
-        shaped_by = {key: now[key] for key in now if not str(had.get(key)).endswith(now[key])}
+        shaped_by = reopened(run, tasks, agent, outside=executor is not None)
         async with AsyncExitStack() as stack:
             if executor is None:
                 calling = connected(run.settings.changed(changes), state.spent, stream)
@@ -102,6 +103,20 @@ async def run_to_end(
             for event in again:
                 run.record(event)
             await Runner(run, tasks, executor, steering or Steering(run)).finish()
+
+
+def reopened(run: Run, tasks: TaskSet, agent: str = "", outside: bool = False) -> dict[str, str]:
+    """Check that the run can go on. Gives the digests of whatever shapes it and has changed."""
+    check_playable(Experiment(run.settings, tasks), outside)
+    check_weights(Experiment(run.settings, tasks))
+    if tasks.physics != run.header.physics:
+        raise InputError(
+            f"{run.path} was made under other physics, so it can be read but not resumed. "
+            "Start a new run; --bank takes over what this one learned."
+        )
+    reload_own_files(run)
+    had, now = run.identity, shapers(Experiment(run.settings, tasks), agent)
+    return {key: now[key] for key in now if not str(had.get(key)).endswith(now[key])}
 
 
 @asynccontextmanager

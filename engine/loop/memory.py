@@ -94,7 +94,7 @@ class Retriever:
         """For each skill, from 0 to 1: how like this seed the nearest one is that it won."""
         won = Neighbours()
         for id in {id for skill in skills for id, reward in skill.sources.items() if reward > 0}:
-            level, _, number = id.rpartition("-")
+            level, _, number = id.partition("/")[0].rpartition("-")
             is_here = level == self._settings.level and number.isdecimal()
             if is_here and self._experiment.tasks.has(int(number)):
                 won.add(id, await self._features_of(int(number)))

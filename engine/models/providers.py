@@ -9,7 +9,7 @@ from importlib import import_module
 
 from engine.core.chat import ChatModel, ModelOptions
 from engine.core.errors import LastingFault
-from engine.models import openai_address
+from engine.models import openai_address, weights
 from engine.models.openai_address import Address, address_of, model_in
 
 NEWEST_SONNET = "claude-sonnet-5-6"
@@ -133,6 +133,13 @@ async def _openai_listing() -> list[str]:
     return [openai_address.PREFIX + name for name in await served_models(address, key)]
 
 
+def _load_hf(name: str, options: ModelOptions) -> ChatModel:
+    weights.fetched(name)  # A wrong name is told of before torch takes its seconds to load.
+    from engine.models.hf import LocalModel
+
+    return LocalModel(name, options)
+
+
 CLAUDE = Provider(
     title="Claude",
     forms=("claude", "claude-ID"),
@@ -167,4 +174,10 @@ OPENAI = Provider(
     if_empty="It answers, but lists no model. Check that the address ends in /v1, or load one.",
     is_set_up=lambda: bool(os.environ.get(openai_address.KEY_VARIABLE)),
 )
-PROVIDERS = (CLAUDE, OLLAMA, OPENAI)
+HUGGING_FACE = Provider(
+    title="Hugging Face",
+    forms=("hf:NAME", "hf:FOLDER"),
+    stored_name=weights.stored_name,
+    load=_load_hf,
+)
+PROVIDERS = (CLAUDE, OLLAMA, OPENAI, HUGGING_FACE)

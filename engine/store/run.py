@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from engine.core.digests import digest
 from engine.core.errors import InputError
 from engine.core.events import BankSaved, Event, Replied
+from engine.core.lineage import Lineage
 from engine.core.own_files import OwnFiles, OwnFunction, Role
 from engine.core.settings import EXTERNAL, Settings
 from engine.core.task_set import Experiment, Origin, TaskSet
@@ -29,6 +30,7 @@ FORMAT = 2
 SETTINGS_FILE = "run.toml"
 LOG_FILE = "events.jsonl"
 PROMPTS = "prompts"
+_WEIGHT_LIBRARIES = ("torch", "transformers", "trl", "peft")
 
 
 class Header(Value):
@@ -43,6 +45,10 @@ class Header(Value):
     level: Origin | None = None
     functions: dict[Role, OwnFunction] | None = None
     """Where its py: models came from, without their text."""
+    weights: Lineage | None = None
+    """What had shaped an hf: Actor when the run began."""
+    examples: Lineage | None = None
+    """What is behind the wins that an SFT imitates."""
 
 
 def read_header(path: Path) -> Header:
@@ -80,6 +86,8 @@ class Run:
         bank: Bank,
         shaped_by: dict[str, str],
         events: Sequence[Event] = (),
+        weights: Lineage | None = None,
+        examples: Lineage | None = None,
     ) -> "Run":
         from importlib.metadata import version
 
@@ -90,14 +98,17 @@ class Run:
             )
         tasks, functions = experiment.tasks, experiment.settings.functions
         places = {role: OwnFunction(path=it.path, name=it.name) for role, it in functions.items()}
+        libraries = [*tasks.libraries, *(_WEIGHT_LIBRARIES if weights else ())]
         header = Header(
             created=datetime.now(UTC),
             physics=tasks.physics,
-            versions={name: version(name) for name in ("hexa-lab", *tasks.libraries)},
+            versions={name: version(name) for name in ("hexa-lab", *libraries)},
             shaped_by=shaped_by,
             settings=experiment.settings,
             level=tasks.origin,
             functions=places or None,
+            weights=weights,
+            examples=examples,
         )
         with _made_whole(path) as folder:
             log = EventLog(folder / LOG_FILE)

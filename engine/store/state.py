@@ -8,7 +8,7 @@ from engine.core.chat import FREE, Reply, Request, Usage
 from engine.core.episode import Episode
 from engine.core.events import Event, PassName
 from engine.core.reader import as_written
-from engine.core.schedule import episode_id, schedule
+from engine.core.schedule import schedule
 from engine.core.settings import Settings
 from engine.core.values import quoted
 from skills.edits import Edit
@@ -188,6 +188,10 @@ class RunState:
     finished: bool = False
     shown: str = ""
     """What an outside agent was last told of."""
+    steps: list[events.StepTrained] = field(default_factory=list)
+    checkpoint: int = 0
+    """The step after which a training's weights were last saved."""
+    tests: dict[int, events.WeightsTested] = field(default_factory=dict)
 
     def apply(self, event: Event) -> None:
         """Raises LookupError if an event before it is missing."""
@@ -221,15 +225,24 @@ class RunState:
                 self.examined[event.episode] = event
             case events.Shown():
                 self.shown = event.subject
+            case events.StepTrained():
+                if event.step != len(self.steps) + 1:
+                    raise LookupError
+                self.steps.append(event)
+            case events.CheckpointSaved():
+                self.checkpoint = event.step
+            case events.WeightsTested():
+                self.tests[event.step] = event
             case events.RunPaused():
                 self.paused = event.reason
             case events.RunResumed():
                 self.settings = self.settings.changed(event.changes)
                 self.reshaped += [event.shaped_by] if event.shaped_by else []
                 self.paused, self.finished = "", False
+                del self.steps[self.checkpoint :]
             case events.RunFinished():
-                seeds = (seed for round in schedule(self.settings) for seed in round.seeds)
-                self._check_ended(episode_id(self.settings.level, seed) for seed in seeds)
+                level, rounds = self.settings.level, schedule(self.settings)
+                self._check_ended(id for round in rounds for id, _ in round.episodes(level))
                 self.finished = True
 
     def _count(self, event: Event) -> None:

@@ -1,0 +1,227 @@
+"""A model whose weights are loaded into this process, by transformers."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+import transformers
+from jinja2 import TemplateError
+from peft import PeftModel
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+from engine.core.chat import Limits, Listener, ModelOptions, Reply, Request, Usage
+from engine.core.errors import InputError, LastingFault
+from engine.core.values import quoted
+from engine.models.hf_chat import ChatFormat
+from engine.models.limits import limits_for, most_tokens
+from engine.models.weights import adapted_model, fetched, weights_digest
+
+USUAL = Limits(window=32_768, reply=1024)
+TEMPERATURE = 1.0
+_NO_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
+_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="hf")
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+class Stopped(Exception):
+    """Whoever wanted the work has given up."""
+
+
+@contextmanager
+def enough_memory(fix: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        words = str(error).lower()
+        if not (isinstance(error, MemoryError) or any(sign in words for sign in _NO_MEMORY)):
+            raise
+        whose = "The GPU" if "cuda" in words else "This machine"
+        raise LastingFault(f"{whose} ran out of memory. {fix}") from None
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, SafetensorError, TemplateError) as error:
+        cause = quoted(str(error))[:200]
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which is never run"
+        raise InputError(f"{name} cannot be loaded: {cause}. Choose another model.") from None
+
+
+def load_weights(name: str, dtype: Any) -> Any:
+    """A LoRA adapter is merged into the model that it adapts."""
+    folder = fetched(name)
+    with _loading(name):
+        if base := adapted_model(folder):
+            return PeftModel.from_pretrained(load_weights(base, dtype), folder).merge_and_unload()
+        return AutoModelForCausalLM.from_pretrained(
+            str(folder), dtype=dtype, use_safetensors=True, trust_remote_code=False
+        )
+
+
+def _whole_model(name: str) -> Path:
+    folder = fetched(name)
+    return _whole_model(base) if (base := adapted_model(folder)) else folder
+
+
+class Sampler:
+    """All of a model but its weights: its tokens, its limits, and how its replies are drawn."""
+
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        if options.effort:
+            raise InputError(f"{name} takes no --effort. Leave it out.")
+        folder = _whole_model(name)
+        with _loading(name):
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+            tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            if not tokenizer.chat_template:
+                raise InputError(f"{name} has no chat template. Choose its instruct version.")
+            stops = config
+            if (folder / "generation_config.json").is_file():
+                stops = GenerationConfig.from_pretrained(folder)
+            ends = getattr(stops, "eos_token_id", None)
+            self.chat = ChatFormat(
+                tokenizer, ends if isinstance(ends, list) else [ends], options.think
+            )
+        most = getattr(config, "max_position_embeddings", USUAL.window)
+        self.limits = limits_for(name, options, usual=USUAL, most=Limits(window=most, reply=most))
+        self.temperature = TEMPERATURE if options.temperature is None else options.temperature
+        self.seconds = 0.0
+        """Spent inside the model."""
+
+    def replies(
+        self, model: Any, asked: Sequence[tuple[Request, int]], stop: threading.Event
+    ) -> list[Reply]:
+        """One batch. With each request comes the most tokens that its reply may take."""
+        prompts = [self.chat.tokens(request).ids for request, _ in asked]
+        rooms = [
+            min(most, self.limits.reply, self.limits.window - len(prompt))
+            for (_, most), prompt in zip(asked, prompts, strict=True)
+        ]
+        replies = [Reply(stop="context_full")] * len(asked)
+        if rows := [row for row, room in enumerate(rooms) if room > 0]:
+            seeds = [asked[row][0].seed for row in rows]
+            draw = _Draw(seeds, [rooms[row] for row in rows], self.temperature, stop)
+            drawn = self._generate(model, [prompts[row] for row in rows], draw)
+            for row, ids in zip(rows, drawn, strict=True):
+                ends = (at + 1 for at, id in enumerate(ids[: rooms[row]]) if id in self.chat.ends)
+                sampled = ids[: next(ends, rooms[row])]
+                replies[row] = self.chat.reply(asked[row][0], len(prompts[row]), sampled)
+        return replies
+
+    def _generate(self, model: Any, prompts: list[list[int]], draw: "_Draw") -> list[list[int]]:
+        pad, longest = self.chat.ends[0], max(map(len, prompts))
+        ids = [[pad] * (longest - len(each)) + each for each in prompts]
+        mask = [[0] * (longest - len(each)) + [1] * len(each) for each in prompts]
+        # Whatever the model's own settings would bend is undone: training needs its true policy.
+        plain = GenerationConfig(
+            max_new_tokens=max(draw.rooms),
+            eos_token_id=self.chat.ends,
+            pad_token_id=pad,
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            no_repeat_ngram_size=0,
+            min_length=0,
+            use_cache=True,
+            disable_compile=True,
+        )
+        began = time.perf_counter()
+        written = model.generate(
+            input_ids=torch.tensor(ids, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            generation_config=plain,
+            logits_processor=[draw],
+            stopping_criteria=[draw.is_full],
+        )
+        rows: list[list[int]] = written[:, longest:].tolist()
+        self.seconds += time.perf_counter() - began
+        return rows
+
+
+class _Draw:
+    """Samples each row with dice of its own, so that a reply does not depend on its batch."""
+
+    def __init__(
+        self, seeds: list[int | None], rooms: list[int], temperature: float, stop: threading.Event
+    ) -> None:
+        self.rooms, self._dice = rooms, [Random(seed) for seed in seeds]
+        self._temperature, self._stop, self._drawn = temperature, stop, 0
+
+    def __call__(self, ids: Any, scores: Any) -> Any:
+        if self._stop.is_set():
+            raise Stopped
+        self._drawn += 1
+        if not self._temperature:
+            return scores
+        sums = (scores.float() / self._temperature).softmax(-1).cumsum(-1)
+        if sums[:, -1].isnan().any():
+            raise LastingFault(
+                "The model's weights give no numbers. Train again with a lower --learning-rate."
+            )
+        throws = sums.new_tensor([[1 - dice.random()] for dice in self._dice])
+        chosen = torch.searchsorted(sums, throws * sums[:, -1:])
+        return torch.full_like(scores, -torch.inf).scatter(1, chosen, 0.0)
+
+    def is_full(self, ids: Any, scores: Any, **_: Any) -> Any:
+        return ids.new_tensor(self.rooms) <= self._drawn
+
+
+@lru_cache(maxsize=2)
+def playing_weights(name: str, digest: str) -> Any:
+    """An Actor's and an Evolver's stay loaded, and no more, however many a sweep plays."""
+    if torch.cuda.is_available():
+        return load_weights(name, "auto").to("cuda").eval()
+    return load_weights(name, torch.float32).eval()
+
+
+class LocalModel:
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        self._sampler = Sampler(name, options)
+        self._name, self._digest = name, weights_digest(name)
+
+    async def check(self) -> Limits:
+        return self._sampler.limits
+
+    async def reply(self, request: Request, listener: Listener) -> Reply:
+        stop = threading.Event()
+        try:
+            loop = asyncio.get_running_loop()
+            reply = await loop.run_in_executor(_thread, self._reply, request, stop)
+        finally:
+            stop.set()
+        listener("text", reply.text)
+        return reply
+
+    def _reply(self, request: Request, stop: threading.Event) -> Reply:
+        with enough_memory("Lower --window or --reply-tokens, or choose a smaller model."):
+            try:
+                model = playing_weights(self._name, self._digest)
+            except InputError as error:
+                raise LastingFault(str(error)) from None
+            return self._sampler.replies(model, [(request, self._sampler.limits.reply)], stop)[0]
+
+    def ceiling(self, request: Request) -> Usage:
+        limits = self._sampler.limits
+        return self.priced(min(most_tokens(request), limits.window), limits.reply)
+
+    def priced(self, input_tokens: int, output_tokens: int) -> Usage:
+        return Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+
+    async def close(self) -> None:
+        playing_weights.cache_clear()
