@@ -17,8 +17,9 @@ from engine.core.schedule import schedule
 from engine.core.task_set import Experiment
 from engine.launch.start import create_run, run_to_end
 from engine.store.run import Run
+from engine.training.start import train_to_end
 from hexa_tui.cli.output import err, out, print_json, say
-from hexa_tui.render.results import spending, summary_table, title
+from hexa_tui.render.results import spending, step_text, summary_table, title
 from hexa_tui.render.text import plain
 
 
@@ -28,9 +29,11 @@ def start(experiment: Experiment, folder: Path | None, as_json: bool) -> None:
 
 def drive(run: Run, as_json: bool, changes: Mapping[str, Any] | None = None, **again: Any) -> None:
     go_on = f"Go on with: hexa-lab resume {shlex.quote(str(run.path))}"
+    trains = run.settings.algorithm
+    progress, finish = (_steps, train_to_end) if trains else (_progress, run_to_end)
     try:
-        with _progress(run), redirect_stdout(sys.stderr):  # What a task prints is no result.
-            asyncio.run(run_to_end(run, changes, **again))
+        with progress(run), redirect_stdout(sys.stderr):  # What a task prints is no result.
+            asyncio.run(finish(run, changes, **again))
         stopped = run.state.paused and f"Paused: {run.state.paused}"
     except KeyboardInterrupt:
         stopped = "Stopped."
@@ -51,10 +54,8 @@ def tell_of_wait(event: events.Event) -> None:
         say(f"{event.cause.rstrip('.')}. Waiting {event.wait:.1f} s.", style="dim")
 
 
-@contextmanager
-def _progress(run: Run) -> Iterator[None]:
-    state = run.state
-    bar = Progress(
+def _bar() -> Progress:
+    return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
@@ -64,6 +65,28 @@ def _progress(run: Run) -> Iterator[None]:
         transient=True,
         disable=not err.is_terminal,
     )
+
+
+@contextmanager
+def _steps(run: Run) -> Iterator[None]:
+    state, bar = run.state, _bar()
+    task = bar.add_task(plain(title(run.settings)), total=run.settings.steps, note="")
+
+    def follow(event: events.Event) -> None:
+        tell_of_wait(event)
+        if isinstance(event, events.WeightsTested):
+            say(f"Step {event.step}: {event.solved} of {event.episodes} unseen seeds solved.")
+        elif isinstance(event, events.StepTrained | events.RunResumed):
+            bar.update(task, completed=len(state.steps), note=step_text(state.steps))
+
+    run.listeners.append(follow)
+    with bar:
+        yield
+
+
+@contextmanager
+def _progress(run: Run) -> Iterator[None]:
+    state, bar = run.state, _bar()
     total = sum(len(round.seeds) for round in schedule(run.settings))
     task = bar.add_task(plain(title(run.settings)), total=total, note="")
     outcomes = {

@@ -17,6 +17,7 @@ from hexa_tui.cli import (
     report,
     runs,
     sweep,
+    train,
     world,
 )
 from hexa_tui.cli.output import say
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Command] = {
     "run": runs.run,
     "resume": runs.resume,
     "eval": runs.evaluate,
+    "train": train.train,
     "report": report.report,
     "sweep": sweep.sweep,
     "export": exchange.export,

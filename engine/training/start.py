@@ -1,0 +1,169 @@
+"""Starting and resuming a training."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from engine.core.errors import InputError, LastingFault
+from engine.core.events import RunFinished, RunPaused, RunResumed
+from engine.core.lineage import Lineage
+from engine.core.schedule import Round
+from engine.core.settings import GATE_SEEDS
+from engine.core.task_set import Experiment
+from engine.launch.experiments import (
+    check_prospects,
+    check_unseen,
+    check_weights,
+    configure,
+    marked_bank,
+    prepared,
+)
+from engine.launch.start import connected, reopened, shapers
+from engine.loop.evolution import evolve
+from engine.loop.jobs import Executor, local_executor
+from engine.loop.steering import Steering
+from engine.models.weights import adapted_model, fetched, lineage_of, need_libraries, weights_digest
+from engine.store.run import Run, fresh_folder
+from engine.tasks.catalog import tasks_of
+from engine.training.examples import behind, keep_examples, source_runs, wins_of
+from skills.bank import Bank
+
+
+def configure_training(given: Mapping[str, Any]) -> Experiment:
+    """Unless they are given, the test seeds step aside for those that have shaped anything."""
+    experiment = configure({**given, "algorithm": given.get("algorithm") or "grpo"})
+    settings, tasks = experiment.settings, experiment.tasks
+    if given.get("test_seeds") is not None or not settings.test_seeds:
+        return experiment
+    past = [lineage_of(settings.model), behind(source_runs(settings.sources))]
+    banks = [each.as_bank for each in past if each]
+    banks += [marked_bank(Path(settings.bank))] if settings.bank else []
+    taken = {*settings.seeds}.union(*map(tasks.seeds_seen, banks))
+    first = settings.test_seeds[0]
+    later = range(first, GATE_SEEDS) if tasks.seeds is None else sorted(tasks.seeds)
+    free = (seed for seed in later if seed >= first and seed not in taken)
+    return experiment.changed({"test_seeds": tuple(islice(free, len(settings.test_seeds)))})
+
+
+async def create_training(experiment: Experiment, out: Path | None = None) -> Run:
+    experiment, bank = prepared(experiment)
+    check_prospects(experiment, bank)
+    settings = experiment.settings
+    async with connected(settings):  # An Evolver that cannot be reached leaves no folder.
+        folder = out or fresh_folder(f"{settings.level}-{settings.method_name}")
+        return write_training(folder, experiment, bank)
+
+
+def write_training(folder: Path, experiment: Experiment, bank: Bank) -> Run:
+    settings, examples = experiment.settings, _behind_examples(experiment)
+    if adapted_model(fetched(settings.model)):
+        raise InputError(f"{settings.model} is only an adapter. Train from its run's model folder.")
+    check_weights(experiment)  # They may have been downloaded only now.
+    from engine.models.hf import Sampler
+
+    Sampler(settings.model, settings.model_options)  # A model that cannot chat leaves no folder.
+    weights = lineage_of(settings.model)
+    return Run.create(folder, experiment, bank, shapers(experiment), (), weights, examples)
+
+
+def _behind_examples(experiment: Experiment) -> Lineage | None:
+    if not (runs := source_runs(experiment.settings.sources)):
+        return None
+    wins_of(runs)
+    examples = behind(runs)
+    check_unseen(experiment, examples.as_bank, "the runs of --from")
+    return examples
+
+
+async def train_to_end(
+    run: Run, changes: Mapping[str, Any] | None = None, executor: Executor | None = None
+) -> None:
+    """Go on from the last checkpoint, until the training is finished or paused.
+
+    Whoever brings an `executor` sees to the Evolver's model and its budget.
+    """
+    changes = {key: value for key, value in (changes or {}).items() if value is not None}
+    with run.writing():
+        if run.state.finished:
+            return
+        tasks, state, model = tasks_of(run), run.state, run.settings.model
+        fetched(model)
+        if weights_digest(model) != run.header.shaped_by["weights"]:
+            raise InputError(f"{model} has changed since {run.path} began. Put it back first.")
+        shaped_by = reopened(run, tasks)
+        keep_examples(run)
+        async with AsyncExitStack() as stack:
+            if executor is None:
+                calling = connected(run.settings.changed(changes), state.spent)
+                executor = local_executor(await stack.enter_async_context(calling))
+            if state.episodes or state.steps or state.paused or changes or shaped_by:
+                run.record(RunResumed(changes=changes, shaped_by=shaped_by))
+            loop, stop = asyncio.get_running_loop(), threading.Event()
+            evolving: set[asyncio.Task[Any] | None] = set()
+
+            async def evolve_after(round: Round) -> None:
+                if stop.is_set():
+                    raise asyncio.CancelledError
+                evolving.add(asyncio.current_task())
+                steps = range(round.number - run.settings.round_size + 1, round.number + 1)
+                played = [
+                    each
+                    for each in state.episodes.values()
+                    if each.start.phase == "train" and each.start.round in steps
+                ]
+                await evolve(run, tasks, round.number, played, executor, Steering(run))
+
+            def wait_for_evolver(round: Round) -> None:
+                asyncio.run_coroutine_threadsafe(evolve_after(round), loop).result()
+
+            experiment = Experiment(run.settings, tasks)
+            work = loop.run_in_executor(None, _lead, run, experiment, wait_for_evolver, stop)
+            try:
+                await asyncio.shield(work)
+            except asyncio.CancelledError:
+                stop.set()
+                for task in filter(None, evolving):
+                    task.cancel()
+                with suppress(Exception, asyncio.CancelledError):
+                    await work  # The trainer may write until it has stopped.
+                raise
+            except LastingFault as fault:
+                run.record(RunPaused(reason=str(fault)))
+            else:
+                run.record(RunFinished())
+
+
+def _lead(
+    run: Run, experiment: Experiment, evolve: Callable[[Round], None], stop: threading.Event
+) -> None:
+    from engine.training.team import Team
+    from engine.training.trainer import Training
+
+    team = Team()
+    team.from_leader(run.path.absolute())
+    Training(run, experiment, team, evolve, stop).finish()
+    team.disband()
+
+
+def is_follower() -> bool:
+    """Whether a launcher has started this process beside a first one."""
+    return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
+
+
+def follow() -> None:
+    """Take a share of the training that the first process leads. That one tells of faults."""
+    need_libraries()
+    from engine.training.team import Team
+    from engine.training.trainer import Training
+
+    team = Team()
+    run = Run(team.from_leader(Path()))
+    experiment = Experiment(run.settings, tasks_of(run))
+    with suppress(LastingFault):
+        Training(run, experiment, team, lambda round: None, threading.Event()).finish()
+        team.disband()
