@@ -345,14 +345,9 @@ CallEvent = CallEstimated | CallFailed
 RunEvent = (
     SceneExamined | BankSaved | CallEvent | Shown | Steered | RunPaused | RunResumed | RunFinished
 )
-<<<<<<< HEAD
 TrainingEvent = StepTrained | CheckpointSaved | WeightsTested
 Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent | TrainingEvent
-Replied = ActorReplied | Reflected | EvolverReplied
-=======
-Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent
 Replied = ActorReplied | Reflected | LossExplained | EvolverReplied
->>>>>>> wt-e
 """The events that hold a reply, and so may have been paid for."""
 
 Recorder = Callable[[Event], None]
