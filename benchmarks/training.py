@@ -51,7 +51,9 @@ def judge(run):
     pairs = list(zip(before, after, strict=True))
     p = mcnemar(pairs.count((True, False)), pairs.count((False, True)))
     print(f"Solved {sum(before)} before and {sum(after)} after, of {len(pairs)}; paired p {p:.1g}")
-    own, whole = (sum(getattr(e, key) for e in run.state.steps) for key in ("own_seconds", "seconds"))
+    own, whole = (
+        sum(getattr(e, key) for e in run.state.steps) for key in ("own_seconds", "seconds")
+    )
     steps = len(run.state.steps)
     print(f"A step: {whole / steps:.2f} s, {own / whole:.1%} of it ours, physics included")
     return sum(after) >= 2 * sum(before) and p < 0.01
@@ -73,7 +75,9 @@ def main():
     model = make_model(folder / "small", configure(TASK), range(2001, 2301), random_placement, 250)
     learned = judge(asyncio.run(trained(folder / "grpo", GRPO | {"model": model})))
     seconds = time.monotonic() - began
-    print(f"{seconds:.0f} s with the model's making, {time.process_time():.0f} s of CPU", flush=True)
+    print(
+        f"{seconds:.0f} s with the model's making, {time.process_time():.0f} s of CPU", flush=True
+    )
     asyncio.run(hybrid(folder, model))
     print(f"The figure: hexa-lab report {folder}")
     sys.exit(not (learned and seconds < 20 * 60))

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from engine.analysis.baseline import baseline_runs
 from engine.analysis.comparisons import Contrast, RunComparison, compare_runs
+from engine.analysis.efficiency import Efficiency, efficiencies
 from engine.analysis.methods import MethodScore, compare_methods, score_methods
 from engine.analysis.pairing import choose_pairs
 from engine.analysis.repeats import Repeats, find_repeats, join_pieces
@@ -73,6 +74,7 @@ class Report(Value):
     comparisons: tuple[RunComparison, ...]
     methods: tuple[MethodScore, ...]
     method_comparisons: tuple[Contrast, ...]
+    efficiency: tuple[Efficiency, ...]
     caveats: tuple[Caveat, ...]
     baseline: tuple[str, ...]
     """Its runs, if one was named."""
@@ -102,6 +104,7 @@ def report_on(runs: Sequence[Source], baseline: str | None = None, pairs: bool =
         comparisons=tuple(compare_runs(pairing.runs)),
         methods=tuple(methods),
         method_comparisons=tuple(compare_methods(pairing.methods)),
+        efficiency=tuple(efficiencies(compared)),
         caveats=_caveats([*_errors(runs), *_remarks(compared, groups), *pairing.remarks]),
         baseline=tuple(sorted(base or ())),
         every_pair=pairs,
@@ -143,7 +146,9 @@ def _remarks(runs: Sequence[Source], groups: Sequence[Repeats]) -> Iterator[tupl
 
 def _doubts(run: Source, alone: bool) -> Iterator[str]:
     tallies = [run, run.test] if run.test else [run]
-    if run.finished is False:
+    if run.finished is False and run.training:
+        yield "Unfinished, so the score is that of the training's latest test"
+    elif run.finished is False:
         yield "Unfinished, so the score covers only the seeds before the first that has not ended"
     if any(tally.assisted for tally in tallies):
         yield "Assisted: a person gave a hint or took a turn"

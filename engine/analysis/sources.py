@@ -15,12 +15,15 @@ from engine.analysis.statistics import wilson
 from engine.analysis.summary import (
     SetApart,
     Summary,
+    Trained,
     count_causes,
     mean_credit,
     path_text,
     summarise,
 )
 from engine.core.errors import InputError
+from engine.core.lineage import episodes_behind
+from engine.core.schedule import schedule
 from engine.core.settings import BUILTIN, Settings
 from engine.core.values import Data, Value
 from engine.store.run import SETTINGS_FILE, Run
@@ -84,6 +87,7 @@ class Source(Tally):
     transfer_estimated_tokens: int | None
     transfer_cost_usd: float | None
     test: Tally | None
+    training: Trained | None
     settings: Data | None = None
     """With the run's identity: all else that shaped it."""
     learning_curve: Curve
@@ -106,6 +110,13 @@ class Source(Tally):
     """For a result file: that of the level file which it names."""
     last_bank: str = Field(default="", exclude=True)
     """The fingerprint of the bank that it ended with, if that is of its own making."""
+
+    frozen_scores: tuple[tuple[int, float], ...] = Field(default=(), exclude=True)
+    """Each solve rate with nothing being learned, after the episodes that it took to get there."""
+    trained_by: tuple[str, ...] = Field(default=(), exclude=True)
+    """The trainings behind the weights that it began with."""
+    base_model: str = Field(default="", exclude=True)
+    """Its Actor before those."""
 
     @property
     def rehearsed(self) -> int:
@@ -173,10 +184,15 @@ def from_run(path: Path) -> Source:
     settings = run.settings
     learns = settings.evolves or settings.rules.keeps_episodes
     is_piece = len(settings.seeds) == 1 and not settings.test_seeds and not learns
+    is_piece, weights = is_piece and not settings.algorithm, run.header.weights
+    known = all(each.history_known for each in (weights, run.header.examples) if each)
     return Source(
-        **summary,
-        settings=described(settings) | run.identity,
-        learning_curve=learning_curve(results),
+        **summary | {"history_known": summary["history_known"] and known},
+        settings=described(settings) | run.identity | _by_making(run),
+        frozen_scores=_frozen_scores(run, summary, learns),
+        trained_by=weights.stages if weights else (),
+        base_model=weights.base if weights else settings.model,
+        learning_curve=() if settings.algorithm else learning_curve(results),
         solved_within=solved_within(results, settings.turns),
         created=run.header.created.isoformat(),
         transferred_from={level: tuple(seeds) for level, seeds in first_bank.seen.items()}
@@ -190,11 +206,33 @@ def from_run(path: Path) -> Source:
     )
 
 
+def _by_making(run: Run) -> Data:
+    """Trained weights and examples go by how they were made, which repeats share, not by path."""
+    weights, examples, known = run.header.weights, run.header.examples, {}
+    if weights and weights.stages and run.identity["weights"] == run.header.shaped_by["weights"]:
+        known |= {"model": weights.name, "weights": weights.method}
+    return known | ({"sources": examples.method} if examples else {})
+
+
+def _frozen_scores(run: Run, summary: Data, learns: bool) -> tuple[tuple[int, float], ...]:
+    state, weights = run.state, run.header.weights
+    if run.settings.algorithm:
+        return tuple((e.episodes_used, e.solved / e.episodes) for e in state.tests.values())
+    frozen = summary["test"] or (None if learns else summary)
+    if not (state.finished and frozen and frozen["episodes"]):
+        return ()
+    taught = {"gate", *(each.phase for each in schedule(run.settings) if each.teaches)}
+    used = sum(each.start.phase in taught for each in state.episodes.values())
+    used += 0 if run.settings.warmup_from else episodes_behind(run.bank(0))
+    return ((used + (weights.episodes if weights else 0), frozen["solve_rate"]),)
+
+
 def described(settings: Settings) -> Data:
     """Two ways to say the same thing are not a difference."""
     evolver = "" if settings.evolver == settings.model else settings.evolver
     # The prompts go by their digest, which a run's identity holds. This is only their name.
     named = {"prompt_set": settings.prompts} if settings.prompts else {}
+    named |= {"method": settings.method_name}
     return settings.model_dump(mode="json", exclude={"prompts"}) | {"evolver": evolver} | named
 
 

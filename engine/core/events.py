@@ -346,7 +346,15 @@ RunEvent = (
     SceneExamined | BankSaved | CallEvent | Shown | Steered | RunPaused | RunResumed | RunFinished
 )
 TrainingEvent = StepTrained | CheckpointSaved | WeightsTested
-Event = EpisodeStarted | EpisodeEvent | EvolutionStarted | PassEvent | BankEvent | RunEvent | TrainingEvent
+Event = (
+    EpisodeStarted
+    | EpisodeEvent
+    | EvolutionStarted
+    | PassEvent
+    | BankEvent
+    | RunEvent
+    | TrainingEvent
+)
 Replied = ActorReplied | Reflected | LossExplained | EvolverReplied
 """The events that hold a reply, and so may have been paid for."""
 

@@ -21,7 +21,9 @@ class Round:
 
     def episodes(self, level: str) -> list[tuple[str, int]]:
         """The id and the seed of each."""
-        return [(episode_id(level, seed) + play, seed) for seed in self.seeds for play in self.plays]
+        return [
+            (episode_id(level, seed) + play, seed) for seed in self.seeds for play in self.plays
+        ]
 
 
 def schedule(settings: Settings) -> list[Round]:

@@ -77,7 +77,9 @@ def _training_seeds(given: Data, tasks: TaskSet) -> Data:
     taken = {seed for key in named for seed in getattr(chosen, key)}
     seeds, tests = ([s for s in part if s not in taken] for part in (usual[:half], usual[half:]))
     if not (tests or "test_seeds" in named) and taken:
-        raise InputError("--seeds takes all the usual test seeds. Give --test-seeds others, or none.")
+        raise InputError(
+            "--seeds takes all the usual test seeds. Give --test-seeds others, or none."
+        )
     return {"seeds": seeds or tests, "test_seeds": tests}
 
 

@@ -140,6 +140,12 @@ def _load_hf(name: str, options: ModelOptions) -> ChatModel:
     return LocalModel(name, options)
 
 
+async def _hf_listing() -> list[str]:
+    """The hub is too large to list."""
+    weights.need_libraries()
+    return []
+
+
 CLAUDE = Provider(
     title="Claude",
     forms=("claude", "claude-ID"),
@@ -179,5 +185,7 @@ HUGGING_FACE = Provider(
     forms=("hf:NAME", "hf:FOLDER"),
     stored_name=weights.stored_name,
     load=_load_hf,
+    listing=_hf_listing,
+    if_empty="PyTorch and TRL are installed. Name a model or a folder as hf:NAME.",
 )
 PROVIDERS = (CLAUDE, OLLAMA, OPENAI, HUGGING_FACE)

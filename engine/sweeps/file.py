@@ -20,7 +20,7 @@ MAX_RUNS = 5_000
 CAPS = ("max_cost", "max_tokens")
 _AXES = {"level": "levels", "method": "methods", "model": "models"}
 # Only the keys are checked here. The values of settings are checked run by run.
-_KEYS = [name for name in Settings.model_fields if name not in (*_AXES, "own")]
+_KEYS = [name for name in Settings.model_fields if name not in (*_AXES, "own", "sources")]
 _SETTINGS: Data = dict.fromkeys((*_KEYS, "goal"), (Any, None))
 
 
@@ -70,6 +70,8 @@ class Grid(Value):
     repeats: int = Field(default=1, ge=1, le=MAX_RUNS, strict=True)
     bank_from: Names = ()
     transfer_from: Names = ()
+    train_from: Names = ()
+    weights_from: Names = ()
 
 
 class Entry(Grid):
@@ -80,7 +82,7 @@ class Entry(Grid):
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return self.bank_from or self.transfer_from
+        return self.bank_from or self.transfer_from or self.train_from or self.weights_from
 
     @property
     def size(self) -> int:
@@ -141,7 +143,18 @@ def _entry(defaults: Data, own: Data, path: Path, place: str) -> Entry:
     banks = [key for key in ("bank", "bank_from", "transfer_from") if given.get(key)]
     if len(banks) > 1:
         raise InputError(f"{place}: give {banks[0]} or {banks[1]}, not both.")
-    if banks and banks != ["bank"] and "methods" not in own:
+    starts = [key for key in Grid.model_fields if key.endswith("_from") and given.get(key)]
+    if len(starts) > 1:
+        raise InputError(f"{place}: give {starts[0]} or {starts[1]}, not both.")
+    if given.get("algorithm"):
+        if "methods" in own:
+            raise InputError(f"{place}: a training has an algorithm and no method. Leave that out.")
+        given["methods"] = "react"
+    elif "train_from" in starts:
+        raise InputError(f'{place}: train_from is for a training. Add algorithm = "sft".')
+    elif "weights_from" in starts and not banks and "methods" not in own:
+        given["methods"] = "react"
+    elif banks and banks != ["bank"] and "methods" not in own:
         given["methods"] = "offline"
     levels = [given["levels"]] if isinstance(given["levels"], str) else given["levels"]
     given["levels"] = [_beside(path, level) for level in levels]

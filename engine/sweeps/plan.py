@@ -19,6 +19,8 @@ from engine.store.run import SETTINGS_FILE, Run
 from engine.sweeps.file import CAPS
 from skills.documents import read_toml, validated
 
+ADJUSTABLE = ("time_limit", "micro_batch", "save_every")
+"""Settings that a sweep may change in runs that have begun."""
 TRANSFERS = "transfers"
 """The folder of the banks that a sweep transfers, each beside the log of its making."""
 
@@ -34,6 +36,8 @@ class Planned:
     transfers: bool
     shaped_by: frozenset[tuple[str, int]] = field(repr=False)
     """Each level and seed that will have shaped its last bank."""
+    played: frozenset[tuple[str, int]] = field(default=frozenset(), repr=False)
+    """The same for weights that it trains, or that are trained on its wins."""
     axes: Data = field(default_factory=dict)
     """Its value on each axis of its entry."""
 
@@ -43,12 +47,21 @@ class Planned:
 
     @property
     def episodes(self) -> int:
-        return sum(len(round.seeds) for round in schedule(self.settings))
+        return sum(len(round.seeds) * len(round.plays) for round in schedule(self.settings))
 
     @property
     def models(self) -> set[str]:
         """The language models that it calls."""
         return {*self.settings.language_models, *[self.settings.evolver_model] * self.transfers}
+
+    @property
+    def takes(self) -> str:
+        """From its sources."""
+        if self.settings.sources:
+            return "wins"
+        if any(Path(self.settings.model).parent.name == each.name for each in self.sources):
+            return "weights"
+        return "transfer" if self.transfers else "bank"
 
     @property
     def is_paid(self) -> bool:
@@ -74,7 +87,8 @@ def too_few_repeats(runs: Sequence[Planned]) -> tuple[str, ...]:
     method_of: dict[Planned, int] = {}
     rngs = defaultdict[int, set[int]](set)
     for run in runs:
-        own = run.settings.model_dump_json(exclude={*INCIDENTAL, "bank", "prompts"})
+        paths = ("bank", "prompts", "sources", *["model", "evolver"] * (run.takes == "weights"))
+        own = run.settings.model_dump_json(exclude={*INCIDENTAL, *paths})
         own += run.settings.own.model_dump_json()
         bank = tuple(method_of[source] for source in run.sources) or run.settings.bank
         method = (own, *run.experiment.level_mark.values(), bank, run.transfers)
@@ -144,9 +158,9 @@ def _check_same(run: Run, wanted: Experiment) -> None:
             "its own. Put those back, rename the entry, or give another --out."
         )
     for key, value in now.items():
-        if stored[key] != value:
+        if stored.get(key) != value:
             raise InputError(
-                f"{run.path} was made with {key} = {stored[key]!r}, and the sweep now says "
+                f"{run.path} was made with {key} = {stored.get(key)!r}, and the sweep now says "
                 f"{value!r}. Put that back, rename the entry, or give another --out."
             )
 
@@ -155,4 +169,4 @@ def _essentials(settings: Settings) -> Data:
     # A bank goes by its name, so that the folder can be moved.
     bank = {"bank": Path(settings.bank).name}
     prompts = {"prompts": digest(sorted(settings.own.prompts.items()))}
-    return settings.model_dump(mode="json", exclude={*CAPS, "jobs", "time_limit"}) | bank | prompts
+    return settings.model_dump(mode="json", exclude={*CAPS, "jobs", *ADJUSTABLE}) | bank | prompts

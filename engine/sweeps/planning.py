@@ -12,6 +12,7 @@ from pathlib import Path
 
 from engine.core.digests import digest
 from engine.core.errors import InputError, advice
+from engine.core.lineage import HF
 from engine.core.own_files import PYTHON, is_python
 from engine.core.schedule import schedule
 from engine.core.settings import BUILTIN, PERSON, Settings
@@ -20,15 +21,18 @@ from engine.core.values import Data
 from engine.launch.experiments import check_playable, check_prospects, configure, prepared
 from engine.launch.own_files import function_named
 from engine.models.catalog import check_price
+from engine.models.weights import MODEL, lineage_of
 from engine.store.run import RUNS
 from engine.sweeps.file import Entry, label, read_entries, shortened, spelled
 from engine.sweeps.plan import TRANSFERS, Plan, Planned, too_few_repeats
 from levels.errors import LevelError
+from skills.bank import Bank
 from skills.errors import BankError
 from skills.seeds import format_seeds
 
 MAX_EPISODES = 1_000_000
 _LONGEST_NAME = 180
+_PENDING = "/pending"
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,14 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
         # A path stays as it was written, so that the sweep can be moved.
         paths = {"bank", "prompts", *settings.functions}
         given |= settings.model_dump(mode="json", include=given.keys() - paths)
-        actor = actor if "model" in paths else settings.model
+        if not ("model" in paths or entry.weights_from or actor.startswith(HF)):
+            actor = settings.model
         for key, at in chosen.items():
             if places.setdefault((key, spelled(given[key])), at) != at:
                 raise InputError(f"{key} lists {spelled(given[key]):.80} twice. Keep one.")
         rngs.add(settings.rng)
         axes = {key: given[key] for key in entry.axes}
-        sources = (given["bank_from"],) if "bank_from" in given else entry.transfer_from
+        sources = (given["bank_from"],) if "bank_from" in given else entry.sources
         for repeat in range(entry.repeats):
             own = experiment.changed({"rng": settings.rng + repeat})
             yield Cell(repeat, own, given, axes, sources, actor)
@@ -85,7 +90,11 @@ def cells_of(entry: Entry, beside: Path, model: str | None, limits: Data) -> Ite
 
 
 def _configured(entry: Entry, given: Data, beside: Path) -> Experiment:
-    if entry.sources:
+    if entry.weights_from:  # Its folder is known only once its source is.
+        given = given | {"model": f"{HF}{_PENDING}"}
+    elif entry.train_from:
+        given = given | {"sources": [_PENDING]}
+    elif entry.sources:
         # Until its source is known, any name says that the run has a bank, and so no warm-up.
         given = given | {"bank": "pending", "bank_from": None}
     elif given.get("bank"):
@@ -100,6 +109,8 @@ def _configured(entry: Entry, given: Data, beside: Path) -> Experiment:
 
 
 def _function_beside(model: str, beside: Path) -> str:
+    if model.startswith(HF) and (folder := beside / model.removeprefix(HF)).exists():
+        return f"{HF}{folder.absolute()}"
     named = function_named(model)
     return f"{PYTHON}{beside / named[0]}:{named[1]}" if named else model
 
@@ -128,10 +139,13 @@ class Sources:
         self._entries = entries
         self._runs = defaultdict[tuple[object, ...], dict[Planned, None]](dict)
         self._bankless: dict[str, str] = {}
+        self._untrained: set[str] = set()
 
     def add(self, name: str, cell: Cell, run: Planned) -> None:
         if run.settings.rules.memory != "bank":
             self._bankless.setdefault(name, run.settings.method)
+        if not run.settings.algorithm:
+            self._untrained.add(name)
         place = self._place(name, cell)
         for model in (cell.actor, None):
             for level in (run.settings.level, None):
@@ -144,6 +158,8 @@ class Sources:
             raise InputError(
                 f"transfer needs the bank of a level other than {cell.settings.level}."
             )
+        if entry.weights_from and len(sources) > 1:
+            raise InputError("weights_from takes one entry. Split this one.")
         evolver = cell.settings.evolver_model
         if entry.transfer_from and (evolver == BUILTIN or is_python(evolver)):
             raise InputError("transfer needs a language model. Set models or evolver to one.")
@@ -153,7 +169,9 @@ class Sources:
         source, model, level = self._entries[name], cell.actor, cell.settings.level
         if cell.repeat >= source.repeats:
             raise InputError(f"it has more repeats than {name!r}. Give both the same number.")
-        if name in self._bankless:
+        if entry.weights_from and name in self._untrained:
+            raise InputError(f"{name!r} trains no weights. Name an entry with an algorithm.")
+        if name in self._bankless and (entry.bank_from or entry.transfer_from):
             raise InputError(f"{name!r} plays {self._bankless[name]}, which makes no bank.")
         if unshared := [key for key in source.axes if key not in cell.given]:
             raise InputError(
@@ -169,13 +187,14 @@ class Sources:
             )
         by_model = model if (place, model, None) in self._runs else None
         every = self._runs[place, by_model, None]
-        if entry.bank_from:
+        if not entry.transfer_from:
             runs = list(self._runs.get((place, by_model, level), every))
         else:
             runs = [run for run in every if run.settings.level != level]
-        if len(runs) > (1 if entry.bank_from else len({run.settings.level for run in runs})):
+        if len(runs) > (len({run.settings.level for run in runs}) if entry.transfer_from else 1):
             raise InputError(
-                f"{name!r} has {len(runs)} banks that it could mean. Split {name!r} into entries "
+                f"{name!r} has {len(runs)} {'banks' if entry.bank_from or entry.transfer_from else 'runs'} "
+                f"that it could mean. Split {name!r} into entries "
                 "with one method each, and with this entry's levels and models."
             )
         return runs
@@ -219,7 +238,9 @@ def make_plan(path: Path, out: Path | None, model: str | None, limits: Data) -> 
 def _run_name(entry: str, cell: Cell) -> str:
     settings = cell.settings
     actor = shortened(cell.actor, 80) if is_python(settings.model) else _safe(cell.actor)
-    name = "-".join([entry, _safe(settings.level), settings.method, actor])
+    if settings.model == HF + _PENDING and not cell.actor.startswith(HF):
+        actor = "trained"
+    name = "-".join([entry, _safe(settings.level), settings.method_name, actor])
     if cell.axes:
         name = f"{name}-{label(cell.axes)}"
         name = shortened(name, _LONGEST_NAME) if len(name) > _LONGEST_NAME else name
@@ -231,7 +252,10 @@ def _planned(
 ) -> Planned:
     run, experiment, settings = _run_name(name, cell), cell.experiment, cell.settings
     level, transfers = settings.level, bool(entry.transfer_from)
-    if sources:
+    if entry.weights_from or entry.train_from:
+        experiment, first = prepared(_going_on(entry, experiment, sources, folder))
+        seen = _seeds_in(first).union(*(source.played for source in sources))
+    elif sources:
         bank = folder / sources[0].name
         if transfers:
             # Named after its sources too, so that a stored run shows when they have changed.
@@ -245,17 +269,39 @@ def _planned(
         settings = experiment.settings
         if not cell.repeat:
             check_prospects(experiment, first)
-        seen = frozenset((at, seed) for at, seeds in first.seen.items() for seed in seeds)
+        seen = _seeds_in(first)
     if transfers and any(at == level for at, _ in seen):
         raise InputError(f"its sources learn from {level} itself, so this would be no transfer.")
-    scored = (*settings.seeds, *settings.test_seeds)
+    scored = settings.scored_seeds
+    shaped = "weights" if entry.weights_from or entry.train_from else "bank"
     if spoiled := [seed for seed in sorted(scored) if (level, seed) in seen]:
         raise InputError(
-            f"seeds {format_seeds(spoiled)} of {level} shape its bank, so a score on them would "
+            f"seeds {format_seeds(spoiled)} of {level} shape its {shaped}, so a score on them would "
             "mean nothing. Give it other seeds."
         )
-    seen |= {(level, seed) for each in schedule(settings) if each.learns for seed in each.seeds}
-    return Planned(run, name, cell.repeat, experiment, sources, transfers, seen, cell.axes)
+    rounds = [each for each in schedule(settings) if each.phase != "test"]
+    played = seen | {(level, seed) for each in rounds for seed in each.seeds}
+    if weights := lineage_of(settings.model):
+        played |= _seeds_in(weights.as_bank)
+    seen |= {(level, seed) for each in rounds if each.learns for seed in each.seeds}
+    seen = played if settings.algorithm else seen
+    return Planned(run, name, cell.repeat, experiment, sources, transfers, seen, played, cell.axes)
+
+
+def _seeds_in(bank: Bank) -> frozenset[tuple[str, int]]:
+    return frozenset((at, seed) for at, seeds in bank.seen.items() for seed in seeds)
+
+
+def _going_on(
+    entry: Entry, experiment: Experiment, sources: tuple[Planned, ...], folder: Path
+) -> Experiment:
+    """From its source's weights, or from its sources' wins."""
+    paths = [folder.resolve() / source.name for source in sources]
+    if entry.train_from:
+        return experiment.changed({"sources": paths})
+    model, settings = f"{HF}{paths[0] / MODEL}", experiment.settings
+    evolver = model if settings.evolver == settings.model else settings.evolver
+    return experiment.changed({"model": model, "evolver": evolver})
 
 
 def _check_whole(plan: Plan, path: Path) -> None:

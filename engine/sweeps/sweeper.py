@@ -20,8 +20,9 @@ from engine.loop.jobs import Job
 from engine.models.budget import Budget
 from engine.store.run import SETTINGS_FILE, Run
 from engine.sweeps.cluster import joined
-from engine.sweeps.plan import Plan, Planned, SweepProgress, survey
+from engine.sweeps.plan import ADJUSTABLE, Plan, Planned, SweepProgress, survey
 from engine.sweeps.workers import Dispatch, local_workers
+from engine.training.start import train_to_end, write_training
 from skills.errors import BankError
 from skills.files import save_bank
 
@@ -59,15 +60,18 @@ class Sweeper:
                 yield cluster.do, jobs or cluster.threads
             return
         jobs = jobs or min(cores(), MAX_JOBS)
-        needed = [run.settings for run in self.to_do]
+        later = [run.settings for run in self.to_do if run.takes == "weights"]
+        needed = [run.settings for run in self.to_do if run.takes != "weights"]
         transfers = (run.settings for run in self.to_do if run.transfers)
         needed += [each.changed({"model": each.evolver}) for each in transfers]
-        async with local_workers(needed, self.budget, jobs) as do:
+        async with local_workers(needed, self.budget, jobs, later) as do:
             yield do, jobs
 
     async def _run_all(self, do: Dispatch, slots: int) -> None:
         ended = {planned: asyncio.Event() for planned in self.to_do}
         open_runs, working = asyncio.Semaphore(slots), asyncio.Semaphore(2 * slots)
+
+        one_training = asyncio.Lock()  # It takes the whole GPU.
 
         async def executor(job: Job, record: Recorder, before_turn: BeforeTurn) -> None:
             async with working:
@@ -81,16 +85,21 @@ class Sweeper:
 
         async def play(planned: Planned) -> None:
             own = {function.path for function in planned.settings.functions.values()}
-            agents = planned.models | own or {BUILTIN}
+            trained = {planned.settings.model} if planned.settings.algorithm else set()
+            agents = planned.models | own | trained or {BUILTIN}
             async with open_runs:
                 if self.to_do.keys() & planned.sources or agents & self._stalled:
                     return
                 try:
                     run = await self._opened(planned, do, slots)
                     run.listeners += self.listeners
-                    limit = planned.settings.time_limit
-                    changes = {"time_limit": limit} if limit != run.settings.time_limit else {}
-                    await run_to_end(run, changes, executor=executor)
+                    wanted, has = dict(planned.settings), dict(run.settings)
+                    changes = {key: wanted[key] for key in ADJUSTABLE if wanted[key] != has[key]}
+                    if run.settings.algorithm:
+                        async with one_training:
+                            await train_to_end(run, changes, executor)
+                    else:
+                        await run_to_end(run, changes, executor=executor)
                     if not run.state.finished:
                         raise LastingFault(run.state.paused)
                     del self.to_do[planned]
@@ -109,7 +118,8 @@ class Sweeper:
             sources = [self.plan.folder / source.name for source in planned.sources]
             await _transfer(sources, planned.experiment, do)
         jobs = max(settings.jobs, min(slots, MAX_JOBS))
-        return write_run(path, *prepared(planned.experiment.changed({"jobs": jobs})))
+        write = write_training if settings.algorithm else write_run
+        return write(path, *prepared(planned.experiment.changed({"jobs": jobs})))
 
 
 async def _transfer(sources: Sequence[Path], experiment: Experiment, do: Dispatch) -> None:

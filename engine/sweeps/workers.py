@@ -72,16 +72,27 @@ async def _do(job: SweepJob, max_cost: float, max_tokens: int | None) -> JobResu
 
 @asynccontextmanager
 async def local_workers(
-    needed: Sequence[Settings], budget: Budget, jobs: int
+    needed: Sequence[Settings], budget: Budget, jobs: int, later: Sequence[Settings] = ()
 ) -> AsyncIterator[Dispatch]:
-    """Every model in `needed` is checked first."""
+    """Every model in `needed` is checked first. Those of `later` may not exist yet."""
     callers: dict[object, Caller] = {}
     calling = asyncio.Semaphore(jobs)
+
+    connecting = asyncio.Lock()
+
+    async def connected(settings: Settings) -> Caller:
+        async with connecting:
+            if (key := _connection(settings)) not in callers:
+                caller = Caller(settings, budget)
+                stack.push_async_callback(caller.close)
+                await caller.check()
+                callers[key] = caller
+        return callers[key]
 
     async def do(job: SweepJob, record: Recorder) -> Bank | None:
         if calls_a_model(job):
             async with calling:
-                caller = callers[_connection(job.settings)].for_run(job.settings)
+                caller = (await connected(job.settings)).for_run(job.settings)
                 return await job.do(caller, record, unsteered)
         try:
             done = await asyncio.get_running_loop().run_in_executor(pool, do_remotely, job)
@@ -93,11 +104,9 @@ async def local_workers(
         return None
 
     async with AsyncExitStack() as stack:
-        for key, settings in {_connection(each): each for each in needed}.items():
-            callers[key] = Caller(settings, budget)
-            stack.push_async_callback(callers[key].close)
-            await callers[key].check()
-        if any(BUILTIN in (each.model, each.evolver_model) for each in needed):
+        for settings in needed:
+            await connected(settings)
+        if any(BUILTIN in (each.model, each.evolver_model) for each in (*needed, *later)):
             pool = start_pool(jobs)
             stack.callback(pool.shutdown, cancel_futures=True)
         yield do

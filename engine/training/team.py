@@ -27,7 +27,9 @@ class Team:
 
     def share(self, items: Sequence[Item]) -> Sequence[Item]:
         """In the order of the ranks, as the trainer gathers rewards into groups."""
-        return items[len(items) * self.rank // self.size : len(items) * (self.rank + 1) // self.size]
+        return items[
+            len(items) * self.rank // self.size : len(items) * (self.rank + 1) // self.size
+        ]
 
     def disband(self) -> None:
         if self.size > 1:

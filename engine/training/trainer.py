@@ -162,7 +162,9 @@ class Training:
         rows = [
             {
                 "input_ids": each.ids,
-                "labels": [i if own else _NO_LOSS for i, own in zip(each.ids, each.own, strict=True)],
+                "labels": [
+                    i if own else _NO_LOSS for i, own in zip(each.ids, each.own, strict=True)
+                ],
             }
             for each in every
             if len(each.ids) <= window
@@ -272,7 +274,9 @@ class Training:
 
     def test(self, step: int) -> None:
         run, round = self.run, testing_round(self.settings, step)
-        if not self.team.from_leader(is_tested(self.settings, step) and step not in run.state.tests):
+        if not self.team.from_leader(
+            is_tested(self.settings, step) and step not in run.state.tests
+        ):
             return
         self._player.play(round)
         if self.team.leads:

@@ -72,7 +72,10 @@ def with_settings(names: Iterable[str] = OPTIONS) -> Callable[[Command], Command
     """Give a command these options. It gets their values in its `given` parameter."""
     added = [
         inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=(OPTIONS | _TRAINING)[name]
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=(OPTIONS | _TRAINING)[name],
         )
         for name in names
     ]

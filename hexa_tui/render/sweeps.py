@@ -49,7 +49,7 @@ def plan_view(plan: Plan, standing: SweepProgress) -> Group:
         by_entry[run.entry].append(run)
     to_do = Counter(run.entry for run in standing.to_do)
     for entry, runs in by_entry.items():
-        methods = _listed(run.settings.method for run in runs)
+        methods = _listed(run.settings.method_name for run in runs)
         models = _listed(agent_name(run.settings.method, run.settings.model) for run in runs)
         lines = [
             f"{count(len(runs), 'run')}, {to_do[entry]} to do · {methods} · {models}",
@@ -58,7 +58,7 @@ def plan_view(plan: Plan, standing: SweepProgress) -> Group:
         for axis, values in plan.axes.get(entry, {}).items():
             lines.append(f"{axis}: {' | '.join(map(spelled, values))}")
         if sources := _listed(source.entry for run in runs for source in run.sources):
-            lines.append(f"{'transfer' if runs[0].transfers else 'bank'} from {sources}")
+            lines.append(f"{runs[0].takes} from {sources}")
         table.add_row(Text(entry), Text(plain("\n".join(lines))))
     episodes = count(sum(run.episodes for run in plan.runs), "episode")
     whole = f"{count(len(plan.runs), 'run')} and {episodes}, in {plan.folder}."

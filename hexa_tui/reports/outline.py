@@ -17,6 +17,7 @@ from hexa_tui.render.results import (
 )
 from hexa_tui.render.text import count
 from hexa_tui.reports import words
+from hexa_tui.reports.efficiency import efficiency_sections
 from hexa_tui.reports.pairs import method_pairs, run_pairs
 from hexa_tui.reports.words import MOST_ROWS, ON_TEST, UNKNOWN, Chart, Section, span, turns_text
 
@@ -37,6 +38,7 @@ def outline(report: Report) -> list[Section]:
         Section("Read with care", notes=caveats),
         *method_pairs(report),
         *run_pairs(report, names),
+        *efficiency_sections(report.efficiency),
         *_curves(report, names),
     ]
     return [each for each in sections if each.table[1:] or each.notes or each.charts]

@@ -82,7 +82,7 @@ def _figure(chart: Chart) -> Iterator[str]:
     middle = _LEFT + _WIDTH // 2
     yield f'<text x="{middle}" y="{y(0)}" dy="34" text-anchor="middle">{chart.across}</text>'
     for index, (name, line) in enumerate(chart.lines):
-        points = [f"{x(step)},{y(rate)}" for step, rate in enumerate(line, 1)]
+        points = [f"{x(step)},{y(rate)}" for step, rate in enumerate(line, 1) if rate is not None]
         # The first point twice, so that a line of one point still shows.
         path = " ".join(points[:1] + points)
         yield f'<polyline points="{path}" {_stroke(index)}>{_tag("title", name)}</polyline>'

@@ -8,7 +8,6 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from engine.analysis.curves import Curve
 from engine.analysis.report import Report
 from hexa_tui.render.bars import bars
 from hexa_tui.render.text import one_line
@@ -23,7 +22,7 @@ def report_view(report: Report) -> RenderableType:
     return Group(*(part for section in outline(report) for part in _section(section)))
 
 
-def curve_rows(chart: Chart, curve: Curve, height: int) -> list[str]:
+def curve_rows(chart: Chart, curve: Sequence[float | None], height: int) -> list[str]:
     """On the scale of the chart's longest line, so that the lines can be compared."""
     return bars([*curve, *[None] * (chart.longest - len(curve))], 1, _CHART_WIDTH, height)
 

@@ -8,10 +8,9 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from engine.analysis.comparisons import Differences
-from engine.analysis.curves import Curve
 from engine.analysis.methods import MethodScore
 from engine.analysis.sources import Source, described
-from engine.core.settings import Settings
+from engine.core.settings import Settings, TrainingSettings
 from engine.core.values import Data
 from hexa_tui.render.results import agent_name
 from skills.seeds import format_seeds
@@ -24,7 +23,8 @@ ON_TEST = {"main": "", "test": " (on test seeds)"}
 class Chart:
     title: str
     across: str
-    lines: Sequence[tuple[str, Curve]]
+    lines: Sequence[tuple[str, Sequence[float | None]]]
+    """None is where a line has not yet begun."""
 
     @cached_property
     def longest(self) -> int:
@@ -55,6 +55,8 @@ def short_names(runs: Sequence[Source]) -> dict[str, str]:
 
 def unusual(settings: Data) -> Data:
     usual = described(Settings(level=settings["level"]))
+    if algorithm := settings.get("algorithm"):  # The method's name says it.
+        usual |= TrainingSettings().model_dump(mode="json") | {"algorithm": algorithm, "warmup": ""}
     return {
         key: value
         for key, value in settings.items()

@@ -13,9 +13,10 @@ from textual.widget import Widget
 from engine.analysis.curves import by_round
 from engine.analysis.summary import score, scored_episodes
 from engine.core.episode import Episode
-from engine.core.schedule import episode_id, schedule
+from engine.core.schedule import is_tested, schedule
 from engine.store.state import Evolution, RunState
 from hexa_tui.render.bars import bars
+from hexa_tui.render.results import step_text
 
 
 class Curve(Widget):
@@ -66,7 +67,7 @@ class SeedStrip(Widget):
         self._slots: list[str | int | None] = []
         """An episode's id, the number of a round that evolves, or a gap."""
         for round in schedule(state.settings):
-            self._slots += [episode_id(state.settings.level, seed) for seed in round.seeds]
+            self._slots += [id for id, _ in round.episodes(state.settings.level)]
             self._slots += [round.number, None] if round.learns else [None]
 
     def show(self, selected: Subject | None) -> None:
@@ -126,12 +127,21 @@ class ProgressRow(Horizontal):
         self.strip = SeedStrip(state)
         self._rate = Curve("Solve rate by round", id="solve-rate")
         self._turns = Curve("Turns by round", id="turns")
+        if algorithm := state.settings.algorithm:
+            self.rounds = state.settings.steps
+            self._rate = Curve("Unseen seeds solved", id="solve-rate")
+            self._turns = Curve(
+                "Loss by step" if algorithm == "sft" else "Reward by step", id="turns"
+            )
 
     def compose(self) -> ComposeResult:
         yield from (self.strip, self._rate, self._turns)
 
     def show(self, selected: Subject | None) -> None:
         self.strip.show(selected)
+        if self._state.settings.algorithm:
+            self._show_training()
+            return
         if tested := scored_episodes(self._state, test=True):
             won = sum(each.outcome == "won" for each in tested)
             self.strip.border_subtitle = f"test seeds: {won}/{len(tested)} won"
@@ -147,3 +157,17 @@ class ProgressRow(Horizontal):
         self._rate.show(rates, 1, f"{so_far.solve_rate or 0:.0%}{helped}")
         turns = [each.charged_turns if each else None for each in every]
         self._turns.show(turns, self._state.settings.turns, f"mean {so_far.charged_turns or 0:.1f}")
+
+    def _show_training(self) -> None:
+        state, settings = self._state, self._state.settings
+        if (ended := scored_episodes(state)) != self._ended:
+            self._ended, self.score = ended, score(ended)
+        tests = (state.tests.get(at) for at in range(self.rounds + 1) if is_tested(settings, at))
+        rates = [each.solved / each.episodes if each else None for each in tests]
+        self._rate.show(rates, 1, f"{self.score.solve_rate:.0%}" if ended else "")
+        least = -1 if settings.train_reward == "task" else 0
+        values = [each.loss if each.reward is None else each.reward - least for each in state.steps]
+        top = max([1e-9, *values]) if settings.algorithm == "sft" else 1 - least
+        to_come = [None] * (self.rounds - len(values))
+        self._turns.show([*values, *to_come], top, step_text(state.steps))
+        self.strip.border_subtitle = f"step {len(values)}/{self.rounds}"

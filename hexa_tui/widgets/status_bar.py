@@ -31,7 +31,7 @@ class StatusBar(Widget):
         ]
         self._totals = " · ".join(str(part) for part in totals if part)
         self._title = one_line(title(state.settings))
-        self._place = _place_of(subject, progress.rounds)
+        self._place = _place_of(subject, progress.rounds, bool(state.settings.algorithm))
         if live.steering.curating:
             self._place += " · holds to curate"
         self._status = live.status
@@ -70,18 +70,24 @@ def _notice(live: LiveRun) -> str:
     if live.status != "stopped":
         return live.failure
     first, *more = (live.failure or state.paused or "The run is at rest.").strip().splitlines()
+    if state.settings.algorithm:
+        return f"{first:.200} Go on with: hexa-lab resume {live.run.path}"
     if more:
         return f"{first:.100} … {more[-1]:.100}\nPress space to read it all, and to go on."
     return f"{first} Press space to go on."
 
 
-def _place_of(subject: Subject | None, rounds: int) -> str:
+def _place_of(subject: Subject | None, rounds: int, trains: bool) -> str:
     if subject is None:
         return ""
     number = subject.start.round
     round = f"round {number}/{rounds}" if number else "warm-up"
+    if trains:
+        round = f"step {number}/{rounds}"
     if not isinstance(subject, Episode):
         return f"{round} · evolution"
     start = subject.start
-    round = {"test": "test", "gate": f"{round} · gate"}.get(start.phase, round)
+    round = {"test": f"{round} · test" if trains else "test", "gate": f"{round} · gate"}.get(
+        start.phase, round
+    )
     return f"{round} · seed {start.seed} · turn {len(subject.turns)}/{subject.most_turns}"
