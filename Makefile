@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test test-models lint
+.PHONY: lab test test-models test-train lint
 
 lab: .venv/.installed
 	$(BIN)/hexa-lab
@@ -13,6 +13,10 @@ test: .venv/.installed-dev
 test-models: .venv/.installed-dev
 	.ci/install-ollama
 	CI=true $(BIN)/pytest -m every_method
+
+# Training, on a tiny model that the tests make. Only this installs PyTorch.
+test-train: .venv/.installed-dev .venv/.installed-train
+	$(BIN)/pytest tests/training
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

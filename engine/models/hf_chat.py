@@ -9,7 +9,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from os.path import commonprefix
 from typing import Any
 
 from jinja2 import TemplateError
@@ -118,7 +117,8 @@ class ChatFormat:
         ]
         message = self._message("assistant", reply.text) | {"tool_calls": calls}
         whole = self._render([_ASKED, message], ask=False)
-        ids = self._encode(whole[len(commonprefix([whole, self._render([_ASKED])])) :])
+        pairs = enumerate(zip(whole, f"{self._render([_ASKED])}\0", strict=False))
+        ids = self._encode(whole[next(at for at, (a, b) in pairs if a != b) :])
         return ids[: max((at + 1 for at, id in enumerate(ids) if id in self.ends), default=None)]
 
     def _message(self, role: str, text: str) -> Data:

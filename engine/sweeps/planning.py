@@ -191,10 +191,10 @@ class Sources:
             runs = list(self._runs.get((place, by_model, level), every))
         else:
             runs = [run for run in every if run.settings.level != level]
+        kind = "banks" if entry.bank_from or entry.transfer_from else "runs"
         if len(runs) > (len({run.settings.level for run in runs}) if entry.transfer_from else 1):
             raise InputError(
-                f"{name!r} has {len(runs)} {'banks' if entry.bank_from or entry.transfer_from else 'runs'} "
-                f"that it could mean. Split {name!r} into entries "
+                f"{name!r} has {len(runs)} {kind} that it could mean. Split {name!r} into entries "
                 "with one method each, and with this entry's levels and models."
             )
         return runs
@@ -276,8 +276,8 @@ def _planned(
     shaped = "weights" if entry.weights_from or entry.train_from else "bank"
     if spoiled := [seed for seed in sorted(scored) if (level, seed) in seen]:
         raise InputError(
-            f"seeds {format_seeds(spoiled)} of {level} shape its {shaped}, so a score on them would "
-            "mean nothing. Give it other seeds."
+            f"seeds {format_seeds(spoiled)} of {level} shape its {shaped}, so a score on them "
+            "would mean nothing. Give it other seeds."
         )
     rounds = [each for each in schedule(settings) if each.phase != "test"]
     played = seen | {(level, seed) for each in rounds for seed in each.seeds}

@@ -102,7 +102,7 @@ class Training:
             "lr_scheduler_type": "constant",
             "per_device_train_batch_size": at_once,
             "gradient_accumulation_steps": share // at_once,
-            "gradient_checkpointing": model.num_parameters() > _LARGE,
+            "activation_checkpointing": model.num_parameters() > _LARGE,
             "bf16": bf16,
             "use_cpu": team.on_cpu,
             "seed": settings.rng % 2**31,
@@ -144,7 +144,6 @@ class Training:
             loss_type="dapo",  # The mean over all of a step's tokens, as in the authors' verl.
             disable_dropout=True,
             shuffle_dataset=False,
-            model_init_kwargs={"use_safetensors": True},  # For the reference model.
         )
         # The schedule says what a step plays. TRL only needs a row for each group.
         rows = Dataset.from_dict({"prompt": [""] * (settings.steps * settings.seeds_per_step)})

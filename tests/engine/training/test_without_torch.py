@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from engine.core.errors import InputError
+from engine.core.lineage import Lineage
+from engine.core.schedule import schedule
+from engine.launch.experiments import configure, prepared
+from engine.models.weights import write_lineage
+from engine.sweeps.planning import make_plan
+from engine.training.start import configure_training
+
+GIVEN = {"level": "down_to_earth", "model": "hf:some/model"}
+PAPER = Path(__file__).parents[3] / "sweeps" / "paper-grpo.toml"
+
+
+def test_the_default_schedule_is_the_paper_s():
+    rounds = schedule(configure_training(GIVEN).settings)
+    steps = [each for each in rounds if each.phase == "train"]
+    assert [each.seeds for each in steps] == [(seed,) for seed in range(1, 51)] * 10
+    assert [id for id, _ in steps[51].episodes("a")] == [f"a-2/52.{k}" for k in (1, 2, 3, 4)]
+    assert {each.seeds for each in rounds if each.phase == "test"} == {(*range(51, 101),)}
+
+
+@pytest.mark.parametrize(
+    ("given", "told"),
+    [
+        ({"model": "builtin"}, "needs weights"),
+        ({"group": 1}, "--group 2"),
+        ({"temperature": 0}, "above 0"),
+        ({"algorithm": "sft"}, "--from RUN"),
+        ({"sources": ["a"]}, "--algorithm sft"),
+        ({"seeds": "1-9", "test_seeds": "9"}, "different seeds"),
+        ({"seeds": "1-100"}, "--test-seeds"),
+        ({"seeds": "x"}, "not a seed"),
+        ({"gate": True, "evolver": "builtin"}, "no --gate"),
+    ],
+)
+def test_a_training_that_cannot_work_is_refused(given, told):
+    with pytest.raises(InputError, match=told):
+        configure_training(GIVEN | given)
+
+
+def test_an_ordinary_run_neither_takes_nor_stores_a_training_s_settings():
+    assert "steps" not in configure(GIVEN).settings.model_dump()
+    with pytest.raises(InputError, match="only a training takes --steps"):
+        configure(GIVEN | {"steps": 3})
+
+
+def test_seeds_that_shaped_weights_are_refused_and_stepped_around(tmp_path):
+    write_lineage(tmp_path, Lineage(base="hf:a", stages=("sft",), seen={"down_to_earth": "1-55"}))
+    given = GIVEN | {"model": f"hf:{tmp_path}"}
+    with pytest.raises(InputError, match="Seeds 6-55 of down_to_earth shaped the weights"):
+        prepared(configure(given))
+    assert configure_training(given).settings.test_seeds == (*range(56, 106),)
+
+
+def test_a_sweep_refuses_a_score_on_seeds_that_will_shape_its_weights(tmp_path):
+    plan = make_plan(PAPER, tmp_path, None, {})
+    takes = {run.entry: run.takes for run in plan.runs if run.sources}
+    assert takes == {"grpo-bank": "bank", "sft": "wins", "hybrid": "weights"}
+    late = '[entries.late]\nweights_from = "sft"\nseeds = "50"\n'
+    (file := tmp_path / "sweep.toml").write_text(PAPER.read_text() + late)
+    with pytest.raises(InputError, match="seeds 50 of down_to_earth shape its weights"):
+        make_plan(file, tmp_path, None, {})
