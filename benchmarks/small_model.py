@@ -15,6 +15,7 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
+from transformers.utils.logging import disable_progress_bar
 
 from engine.agents.actors import request_for
 from engine.core.chat import Reply
@@ -46,6 +47,7 @@ def make_model(folder, experiment, seeds, call, steps, vocabulary=700):
         for each in (chat.tokens(request).through_last_reply() for request in requests)
     ]
     set_seed(0)
+    disable_progress_bar()
     config = LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=64,

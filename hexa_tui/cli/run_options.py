@@ -47,7 +47,7 @@ OF_TRAINING = (
     *("model", *_TRAINING, "variant", "set", "goal", "turns", "rng", "bank", "top_skills"),
     *("max_skills", "max_mistakes", "mistakes", "retriever", "prompts", "window", "reply_tokens"),
     *("think", "temperature", "max_cost", "max_tokens", "jobs", "time_limit", "interventions"),
-    *(name for name in ("engine",) if name in OPTIONS),
+    "engine",
 )
 
 OF_A_MODEL = (
