@@ -34,7 +34,7 @@ TEMPLATE = (
 )
 
 
-def make_model(folder, experiment, seeds, call, steps, vocabulary=700):
+def make_model(folder, experiment, seeds, call, steps, vocabulary=1200):
     """It imitates `call(task, dice)` on those seeds, whether that wins or loses."""
     requests = [asyncio.run(_played(experiment, seed, call)) for seed in seeds]
     tokenizer = _tokenizer(requests, vocabulary)

@@ -186,9 +186,11 @@ def from_run(path: Path) -> Source:
     learns = settings.evolves or settings.rules.keeps_episodes
     is_piece = len(settings.seeds) == 1 and not settings.test_seeds and not learns
     is_piece, weights = is_piece and not settings.algorithm, run.header.weights
-    known = all(each.history_known for each in (weights, run.header.examples) if each)
+    summary["history_known"] &= all(
+        each.history_known for each in (weights, run.header.examples) if each
+    )
     return Source(
-        **summary | {"history_known": summary["history_known"] and known},
+        **summary,
         settings=described(settings) | run.identity | _by_making(run),
         frozen_scores=_frozen_scores(run, summary, learns),
         trained_by=weights.stages if weights else (),
@@ -209,7 +211,7 @@ def from_run(path: Path) -> Source:
 
 def _by_making(run: Run) -> Data:
     """Trained weights and examples go by how they were made, which repeats share, not by path."""
-    weights, examples, known = run.header.weights, run.header.examples, {}
+    weights, examples, known = run.header.weights, run.header.examples, dict[str, str]()
     if weights and weights.stages and run.identity["weights"] == run.header.shaped_by["weights"]:
         known |= {"model": weights.name, "weights": weights.method}
     return known | ({"sources": examples.method} if examples else {})

@@ -6,6 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from engine.core.errors import InputError
 from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Schedule, Settings, TaskChoice
 from engine.core.task import Task, defines
@@ -20,7 +22,7 @@ from engine.store.run import Run, open_bank
 from engine.tasks.catalog import find_tasks, tasks_of
 from engine.tasks.loading import ClassTasks
 from skills.bank import Bank
-from skills.documents import validated
+from skills.documents import explain
 from skills.retrieval import check_pins, overflow, retrieve
 from skills.seeds import format_seeds
 
@@ -73,8 +75,11 @@ def _training_seeds(given: Data, tasks: TaskSet) -> Data:
     if len(usual) < 2:
         usual = list(islice(tasks.seeds or (), 100))
     half = -(-len(usual) // 2)
-    named = {key: given[key] for key in ("seeds", "test_seeds") if key in given}
-    chosen = validated(Schedule, named, "the seeds")
+    named: Data = {key: given[key] for key in ("seeds", "test_seeds") if key in given}
+    try:
+        chosen = Schedule.model_validate(named)
+    except ValidationError as error:
+        raise InputError(f"{explain(error, Schedule)}.") from None
     taken = {seed for key in named for seed in getattr(chosen, key)}
     seeds, tests = ([s for s in part if s not in taken] for part in (usual[:half], usual[half:]))
     if not (tests or "test_seeds" in named) and taken:

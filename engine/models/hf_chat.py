@@ -39,7 +39,9 @@ class Tokens:
 
 
 class ChatFormat:
-    def __init__(self, tokenizer: Any, ends: Sequence[int], think: bool | None = None) -> None:
+    def __init__(
+        self, tokenizer: Any, ends: Sequence[int | None], think: bool | None = None
+    ) -> None:
         """`ends` are the tokens after which the model's own settings stop it."""
         self.tokenizer = tokenizer
         self._options = {} if think is None else {"enable_thinking": think}

@@ -8,11 +8,11 @@ from engine.core.chat import CallAnswer, Reply, Request, ToolCall, ToolSpec, Use
 from engine.core.digests import digest
 from engine.core.errors import InputError
 from engine.core.lineage import Lineage, episodes_behind
-from engine.core.settings import INCIDENTAL
 from engine.core.values import Data
 from engine.formats.chats import chats_of
 from engine.store.run import Run
 from engine.tasks.catalog import tasks_of
+from engine.training.history import making
 from skills.bank import Bank
 from skills.documents import write_whole
 
@@ -36,7 +36,7 @@ def behind(runs: Sequence[Run]) -> Lineage:
         episodes += len(played) + episodes_behind(run.bank(0))
         for earlier in filter(None, [run.header.weights, run.header.examples]):
             lineage, episodes = lineage.shaped_by(earlier.as_bank), episodes + earlier.episodes
-    ways = (run.settings.model_dump_json(exclude={*INCIDENTAL, "bank"}) for run in runs)
+    ways = ((making(run), len(run.state.steps)) for run in runs)
     return lineage.model_copy(update={"episodes": episodes, "method": digest(sorted(ways))})
 
 

@@ -7,7 +7,18 @@ from engine.core.task_set import TaskSet
 from engine.models.weights import lineage_of
 from engine.store.run import Run
 
-_NOT_OF_METHOD = {*INCIDENTAL, "model", "bank", "sources", "steps", "test_seeds", "test_every"}
+_PATHS = ("model", "evolver", "bank", "sources")
+
+
+def making(run: Run) -> str:
+    """A digest of how the run learns, which its repeats share wherever they lie."""
+    settings, weights, examples = run.settings, run.header.weights, run.header.examples
+    own = settings.model_dump_json(
+        exclude={*INCIDENTAL, *_PATHS, "steps", "test_seeds", "test_every"}
+    )
+    evolver = settings.evolves and settings.evolver_model != settings.model and settings.evolver
+    model = (weights and weights.method) or settings.model
+    return digest(own, model, evolver, examples and examples.method, episodes_behind(run.bank(0)))
 
 
 def lineage_after(run: Run, tasks: TaskSet, step: int) -> Lineage:
@@ -24,8 +35,7 @@ def lineage_after(run: Run, tasks: TaskSet, step: int) -> Lineage:
         episodes += step * settings.step_size
     if settings.evolves and (evolver := lineage_of(settings.evolver_model)):
         lineage = lineage.shaped_by(evolver.as_bank)
-    how = settings.model_dump_json(exclude=_NOT_OF_METHOD), examples and examples.method, step
     stages = (*first.stages, settings.method_name)
     return lineage.model_copy(
-        update={"stages": stages, "episodes": episodes, "method": digest(first.method, how)}
+        update={"stages": stages, "episodes": episodes, "method": digest(making(run), step)}
     )

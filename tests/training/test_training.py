@@ -46,8 +46,8 @@ def weights(run):
 
 def test_it_learns_and_its_folder_plays_as_its_last_test_did(trained, play, tmp_path):
     tests = trained.state.tests
-    assert [each.episodes_used for each in tests.values()] == [0, 64, 128]
-    assert tests[16].solved >= 2 * tests[0].solved > 0
+    assert [each.episodes_used for each in tests.values()] == [0, 256, 512]
+    assert tests[16].solved >= tests[0].solved + 10 > 10
     run = play(tmp_path / "run", model=f"hf:{trained.path}", seeds="11-50", reply_tokens=12)
     outcomes = [[(e.seed, e.solved, e.turns) for e in summarise(r).results] for r in (run, trained)]
     assert outcomes[0] == outcomes[1]
@@ -197,7 +197,7 @@ def test_the_lab_shows_the_curve_and_the_episodes(trained):
         async with lab.run_test(size=(140, 40)) as pilot:
             await pilot.pause(0.3)
             row = lab.screen.query_one(ProgressRow)
-            assert len(row.strip.subjects()) == 16 * 8 + 3 * 40
+            assert len(row.strip.subjects()) == 16 * 32 + 3 * 40
             assert row.strip.border_subtitle == "step 16/16"
             assert row.score.solved == trained.state.tests[16].solved
             assert "█" in str(row.query_one("#turns").render())
