@@ -55,7 +55,7 @@ def make_model(folder, experiment, seeds, call, steps, vocabulary=1200):
         num_hidden_layers=2,
         num_attention_heads=2,
         max_position_embeddings=4096,
-        tie_word_embeddings=True,
+        tie_word_embeddings=False,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
     )

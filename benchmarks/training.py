@@ -25,7 +25,8 @@ GRPO = TRAINING | {"steps": 150, "test_every": 50, "learning_rate": 5e-4}
 
 async def random_placement(task, dice):
     call = await task.ask("random_call", dice)
-    arguments = {name: round(value, 1) for name, value in call.arguments.items()}
+    x, y, radius = (call.arguments[name] for name in ("x", "y", "radius"))
+    arguments = {"x": round(x), "y": round(y), "radius": round(radius, 1)}
     return call.model_copy(update={"arguments": arguments})
 
 

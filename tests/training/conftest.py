@@ -56,4 +56,5 @@ def play():
 @pytest.fixture(scope="session")
 def trained(train, tmp_path_factory):
     given = {"steps": 16, "group": 32, "micro_batch": 32, "test_seeds": "11-50", "test_every": 8}
+    given |= {"learning_rate": 1e-3}
     return train(tmp_path_factory.mktemp("runs") / "grpo", **given)
