@@ -76,7 +76,11 @@ def run_command(line):
     assert done.code == 0, f"{line}\n{done.err}"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda p: p.name)
+# Those of training.md need PyTorch, and are run in tests/training.
+WITH_EXAMPLES = [page for page in PAGES if blocks_of(page) and page.name != "training.md"]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples(page, small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -10,9 +10,11 @@ from engine.analysis.paired import charged, turns_interval
 from engine.analysis.statistics import wilson
 from engine.core.chat import Usage
 from engine.core.episode import Episode
-from engine.core.schedule import episode_id
+from engine.core.events import WeightsTested
+from engine.core.schedule import episode_id, testing_round
 from engine.core.settings import EXTERNAL
 from engine.core.values import Value
+from engine.models.weights import MODEL
 from engine.store.run import Run
 from engine.store.state import RunState
 from skills.files import fingerprint
@@ -71,6 +73,16 @@ class Score(Value):
     results: tuple[Result, ...]
 
 
+class Trained(Value):
+    steps: int
+    rewards: tuple[float, ...]
+    """The mean of each step. SFT has none."""
+    losses: tuple[float, ...]
+    tests: tuple[WeightsTested, ...]
+    weights: str
+    """Their folder, once the training is finished."""
+
+
 class Summary(Score):
     run: str
     level: str
@@ -87,6 +99,8 @@ class Summary(Score):
     history_known: bool
     test: Score | None
     """The frozen evaluation that ends it, if there is one."""
+    training: Trained | None
+    """If it is one. Its score is then that of its latest test."""
     failed_passes: int
     """Passes of the Evolver that gave no usable answer."""
     rollouts: int
@@ -186,6 +200,11 @@ def scored_episodes(state: RunState, test: bool = False) -> list[Episode]:
 
     Wins end sooner than losses, so those that have ended beyond it are no fair sample.
     """
+    if state.settings.algorithm:
+        if test or not state.tests:
+            return []
+        latest = testing_round(state.settings, max(state.tests))
+        return [state.episodes[id] for id, _ in latest.episodes(state.settings.level)]
     seeds = state.settings.test_seeds if test else state.settings.seeds
     ids = (episode_id(state.settings.level, seed) for seed in seeds)
     episodes = (state.episodes.get(id) for id in ids if not _is_trivial(state, id))
@@ -216,6 +235,17 @@ def path_text(path: os.PathLike[str] | str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
+def _trained(run: Run) -> Trained:
+    steps = run.state.steps
+    return Trained(
+        steps=len(steps),
+        rewards=tuple(each.reward for each in steps if each.reward is not None),
+        losses=tuple(each.loss for each in steps),
+        tests=tuple(run.state.tests.values()),
+        weights=path_text(run.path / MODEL) if run.state.finished else "",
+    )
+
+
 def summarise(run: Run) -> Summary:
     state, settings = run.state, run.settings
     scored, tested, first = scored_episodes(state), scored_episodes(state, test=True), run.bank(0)
@@ -226,7 +256,7 @@ def summarise(run: Run) -> Summary:
         **dict(state.usage),
         run=path_text(run.path),
         level=settings.level,
-        method=settings.method,
+        method=settings.method_name,
         model=settings.model,
         agent=settings.agent,
         finished=state.finished,
@@ -234,7 +264,8 @@ def summarise(run: Run) -> Summary:
         curated=any(episode.start.curated for episode in (*scored, *tested)),
         bank=fingerprint(first) if first.entries else "",
         history_known=first.history_known,
-        test=score(tested) if settings.test_seeds else None,
+        test=score(tested) if settings.test_seeds and not settings.algorithm else None,
+        training=_trained(run) if settings.algorithm else None,
         failed_passes=sum(bool(proposal.failure) for proposal in proposals),
         rollouts=state.rollouts,
         rehearsal_rollouts=state.rehearsal_rollouts,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from engine.core.errors import InputError
-from engine.core.settings import OWNERS, Settings, usual
+from engine.core.settings import OWNERS, Settings, TrainingSettings, usual
 from engine.models.catalog import setting_help
 from hexa_tui.cli.options import GOAL
 
@@ -40,6 +40,16 @@ OPTIONS["goal"] = Annotated[
     tuple[str, str] | None, Option(help=GOAL, metavar="A B", rich_help_panel="Physics puzzles only")
 ]
 
+_TRAINING = {
+    name: _option(name, "Training") for name in TrainingSettings.model_fields if name != "sources"
+}
+OF_TRAINING = (
+    *("model", *_TRAINING, "variant", "set", "goal", "turns", "rng", "bank", "top_skills"),
+    *("max_skills", "max_mistakes", "mistakes", "retriever", "prompts", "window", "reply_tokens"),
+    *("think", "temperature", "max_cost", "max_tokens", "jobs", "time_limit", "interventions"),
+    "engine",
+)
+
 OF_A_MODEL = (
     "model",
     "window",
@@ -62,7 +72,10 @@ def with_settings(names: Iterable[str] = OPTIONS) -> Callable[[Command], Command
     """Give a command these options. It gets their values in its `given` parameter."""
     added = [
         inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=OPTIONS[name]
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=(OPTIONS | _TRAINING)[name],
         )
         for name in names
     ]

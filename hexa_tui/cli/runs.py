@@ -43,7 +43,7 @@ def evaluate(
     start(configure(given | frozen), out, as_json)
 
 
-@with_settings(ON_RESUME)
+@with_settings((*ON_RESUME, "micro_batch", "save_every"))
 def resume(
     run: RunPath,
     given: dict[str, Any],
@@ -57,9 +57,18 @@ def resume(
 ) -> None:
     """Go on with a run from its last recorded turn, with the settings that it has stored."""
     from engine.store.run import Run
+    from engine.training.start import follow, is_follower
     from hexa_tui.cli.headless import drive
 
-    drive(Run(run), as_json, given, retry_errors=retry_errors, restart=restart)
+    opened = Run(run)
+    if not opened.settings.algorithm:
+        drive(opened, as_json, given, retry_errors=retry_errors, restart=restart)
+    elif retry_errors:
+        raise InputError("A training has learned from its errors. Leave out --retry-errors.")
+    elif not is_follower():
+        drive(opened, as_json, given)
+    elif not opened.state.finished:
+        follow()
 
 
 if TYPE_CHECKING:

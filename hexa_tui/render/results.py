@@ -1,12 +1,14 @@
 """A run's numbers, in words."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from rich.table import Table
 from rich.text import Text
 
 from engine.analysis.summary import Score, SetApart, Summary, cause_text
 from engine.core.chat import Usage
+from engine.core.events import StepTrained
 from engine.core.settings import BUILTIN, EXTERNAL, Settings
 from engine.physics.settings import unusual_engine
 from hexa_tui.render.text import count, plain
@@ -24,7 +26,7 @@ def agent_name(method: str, model: str, agent: str | None = "") -> str:
 def title(settings: Settings) -> str:
     agent = agent_name(settings.method, settings.model, dict(settings).get("agent"))
     world = unusual_engine(settings.engine), settings.shift
-    return " · ".join(filter(None, [settings.level, settings.method, agent, *world]))
+    return " · ".join(filter(None, [settings.level, settings.method_name, agent, *world]))
 
 
 def dollars(cost: float | None, estimated_tokens: int | None = 0) -> str:
@@ -44,6 +46,24 @@ def spent_text(tokens: int, estimated: int | None, cost: float | None) -> str:
 
 def estimated_text(tokens: int | None) -> str:
     return f" ({tokens:,} estimated)" if tokens else ""
+
+
+def step_text(steps: Sequence[StepTrained]) -> str:
+    """How a training has done of late."""
+    if rewards := [each.reward for each in steps[-10:] if each.reward is not None]:
+        return f"reward {fmean(rewards):.2f}"
+    return f"loss {steps[-1].loss:.3f}" if steps else ""
+
+
+def _training_rows(summary: Summary) -> dict[str, object]:
+    if not (training := summary.training):
+        return {}
+    first = training.tests[0] if training.tests[1:] else None
+    return {
+        "Trained": count(training.steps, "step"),
+        "At first": first and f"{first.solved} of {first.episodes} of the same unseen seeds",
+        "Weights": training.weights,
+    }
 
 
 def solved_text(score: Score) -> str:
@@ -89,6 +109,7 @@ def summary_table(summary: Summary) -> Table:
         "Engine": summary.engine and unusual_engine(summary.engine),
         "Shift": summary.shift,
         "Solved": solved_text(summary) + (", with a curated bank" if summary.curated else ""),
+        **_training_rows(summary),
         "Mean score": score_text(summary.mean_score),
         "Errors": _errors_text(summary),
         "External": summary.external and "the agent may remember more than its bank",

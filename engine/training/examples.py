@@ -1,0 +1,92 @@
+"""The wins that SFT imitates, with the skills left out of their prompts, and all behind them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.core.chat import CallAnswer, Reply, Request, ToolCall, ToolSpec, UserMessage
+from engine.core.digests import digest
+from engine.core.errors import InputError
+from engine.core.lineage import Lineage, episodes_behind
+from engine.core.values import Data
+from engine.formats.chats import chats_of
+from engine.store.run import Run
+from engine.tasks.catalog import tasks_of
+from engine.training.history import making
+from skills.bank import Bank
+from skills.documents import write_whole
+
+EXAMPLES_FILE = "examples.jsonl"
+
+
+def source_runs(paths: Sequence[str]) -> list[Run]:
+    runs = [Run(path) for path in dict.fromkeys(Path(each).resolve() for each in paths)]
+    for run in runs:
+        if not run.state.finished:
+            raise InputError(f"{run.path} is unfinished. Finish it first, by `hexa-lab resume`.")
+    return runs
+
+
+def behind(runs: Sequence[Run]) -> Lineage:
+    """Losses count too: they were played, and shaped the banks that the wins drew on."""
+    lineage, episodes = Lineage(base=""), 0
+    for run in runs:
+        played = [e.start for e in run.state.episodes.values() if e.start.phase != "test"]
+        lineage = lineage.shaped_by(_marked(run, [start.seed for start in played]))
+        episodes += len(played) + episodes_behind(run.bank(0))
+        for earlier in filter(None, [run.header.weights, run.header.examples]):
+            lineage, episodes = lineage.shaped_by(earlier.as_bank), episodes + earlier.episodes
+    ways = ((making(run), len(run.state.steps)) for run in runs)
+    return lineage.model_copy(update={"episodes": episodes, "method": digest(sorted(ways))})
+
+
+def _marked(run: Run, seeds: list[int]) -> Bank:
+    level, origin = run.settings.level, run.header.level
+    bank = run.bank().having_seen(level, seeds)
+    if origin and not run.is_puzzle:  # Its code need not be run for this.
+        marks = f"{bank.marks.get(level, '')} {origin.digest}"
+        return bank.model_copy(update={"marks": bank.marks | {level: marks}})
+    return tasks_of(run).marked(bank)
+
+
+def wins_of(runs: Sequence[Run]) -> list[Data]:
+    wins = chats_of((run.state for run in runs), form="hf", skills=False, won_only=True).chats
+    if not wins:
+        raise InputError("Those runs hold no win outside their test seeds. Give --from others.")
+    return wins
+
+
+def keep_examples(run: Run) -> None:
+    """The run has its own copy, and so can go on without its sources."""
+    if run.settings.sources and not (file := run.path / EXAMPLES_FILE).exists():
+        wins = wins_of(source_runs(run.settings.sources))
+        write_whole(file, "".join(f"{json.dumps(win)}\n" for win in wins))
+
+
+def examples_in(run: Run) -> list[Request]:
+    with (run.path / EXAMPLES_FILE).open(encoding="utf-8") as lines:
+        return [_request(json.loads(line)) for line in lines]
+
+
+def _request(chat: Data) -> Request:
+    """So that an example is put into tokens just as an episode in play is."""
+    system, *rest = chat["messages"]
+    messages: list[UserMessage | Reply] = []
+    answers: list[CallAnswer] = []
+    words = ""
+    for message in rest:
+        if message["role"] == "assistant":
+            calls = tuple(ToolCall(**call["function"]) for call in message.get("tool_calls", ()))
+            messages.append(UserMessage(answers=tuple(answers), text=words))
+            messages.append(Reply(text=message["content"], calls=calls))
+            answers, words = [], ""
+        elif message["role"] == "tool":
+            answers.append(CallAnswer(call=ToolCall(name=message["name"]), text=message["content"]))
+        else:
+            words = message["content"]
+    return Request(
+        system=system["content"],
+        messages=(*messages, UserMessage()),
+        tools=tuple(ToolSpec(**tool["function"]) for tool in chat["tools"]),
+        answer_schema=chat.get("response_format", {}).get("json_schema", {}).get("schema"),
+    )
