@@ -6,6 +6,8 @@ Usage: python -m benchmarks.lab
 import asyncio
 import json
 import os
+import re
+import shutil
 import socket
 import sys
 from collections.abc import Callable
@@ -76,6 +78,34 @@ async def long_run(path: Path) -> None:
     await run_to_end(await create_run(configure({"level": "catapult", "seeds": "6-1000"}), path))
 
 
+def many_runs(folder: Path, runs: int = 1000) -> None:
+    """Copies of one run, named as the sweeps of 50 runs would name them."""
+    one = asyncio.run(create_run(configure({"level": "catapult"}), Path("one")))
+    asyncio.run(run_to_end(one))
+    for number in range(runs):
+        name = f"sweep{number // 50}/method{number // 5 % 10}-r{number % 5}"
+        shutil.copytree(one.path, folder / name, copy_function=os.link)
+
+
+def table(first_screen: float) -> None:
+    many_runs(folder := Path("many"))
+    rows = seconds_until(b"sweep19", PROGRAM, "watch", folder)
+    show("table of 1,000 runs, s", rows, "the first screen", first_screen)
+    with Terminal(PROGRAM, "watch", folder) as terminal:
+        terminal.read_until(lambda: b"unread" in terminal.output)
+
+        def sort() -> None:
+            terminal.output = b""
+            terminal.type(b"S")
+            terminal.read_until(lambda: b"newest, reversed" in terminal.output)
+            terminal.output = b""
+            terminal.type(b"S")
+            terminal.read_until(lambda: re.search(rb"newest(?!,)", terminal.output))
+
+        waits = [timed(sort) / 2 for _ in range(20)]
+        print(f"{'a key while they are read, s':<34}{median(waits):6.2f}   worst {max(waits):.2f}")
+
+
 def show(name: str, ours: float, peer: str, theirs: float) -> None:
     print(f"{name:<34}{ours:6.2f}   {peer:<34}{theirs:6.2f}   ratio {ours / theirs:.2f}")
 
@@ -84,6 +114,7 @@ def main() -> None:
     bare = (sys.executable, "-c", BARE_APP)
     bare_start = seconds_until(b"Start", *bare)
     show("first screen, s", seconds_until(b"Start", PROGRAM), "a bare Textual app", bare_start)
+    table(seconds_until(b"Start", PROGRAM))
 
     with Terminal(*bare) as terminal:
         most = frames_a_second(terminal)
@@ -91,7 +122,7 @@ def main() -> None:
         terminal.read_until(lambda: b"Start" in terminal.output)
         terminal.type(b"\r")
         show("frames a second in a run", frames_a_second(terminal), "a bare Textual app", most)
-        terminal.type(b"q")
+        terminal.type(b"qq")
         leaving = timed(lambda: terminal.read_until(lambda: terminal.process.poll() is not None))
         print(f"{'quitting that run, s':<34}{leaving:6.2f}")
 
@@ -108,5 +139,6 @@ if __name__ == "__main__":
         # The home screen asks Ollama for its models; here it asks a port of our own.
         unanswered.bind(("127.0.0.1", 0))
         os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        os.environ["XDG_CACHE_HOME"] = folder
         os.chdir(folder)
         main()

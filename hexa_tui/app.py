@@ -16,6 +16,7 @@ from textual.screen import Screen
 from hexa_tui.puzzles.picture import Glyphs
 from hexa_tui.render.text import plain
 from hexa_tui.screens.home import HomeScreen
+from hexa_tui.screens.underway import Underway
 from hexa_tui.themes import DARK, LIGHT
 from hexa_tui.widgets.dialogs import Confirm, Dialog
 
@@ -32,6 +33,8 @@ class Lab(App[None]):
         Binding("q", "quit", "Quit"),
         Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
         Binding("ctrl+c", "quit", "Quit", show=False),
+        Binding("J", "started", "Go back to a run or a study that was started here", show=False),
+        Binding("C", "command", "The command that repeats this, to copy", show=False),
         Binding("T", "switch_theme", "Light or dark", show=False),
         Binding("G", "switch_glyphs", "Draw in braille, blocks or ASCII", show=False),
     ]
@@ -47,6 +50,7 @@ class Lab(App[None]):
         os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         resource_tracker.ensure_running()
         self._first, self.glyphs = first, glyphs
+        self.underway = Underway()
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         self.theme = (LIGHT if light else DARK).name
@@ -79,9 +83,43 @@ class Lab(App[None]):
         choices = list(Glyphs)
         self.glyphs = choices[(choices.index(self.glyphs) + 1) % len(choices)]
 
+    def action_started(self) -> None:
+        from hexa_tui.screens.started import choose_started
+
+        choose_started(self)
+
+    def action_command(self) -> None:
+        from hexa_tui.screens.started import Command
+
+        if command := getattr(self.screen, "command", ""):
+            self.push_screen(Command(command))
+        else:
+            self.notify("Open a run, a match or a study that a command can repeat.")
+
+    def _answered(self, choice: str | None) -> None:
+        if choice:
+            self.run_worker(self._quit_after(choice))
+
+    async def _quit_after(self, choice: str) -> None:
+        jobs = self.underway.running_jobs
+        for job in jobs:
+            (job.let_go if choice == "leave" else job.stop)()
+        if choice == "stop" and jobs:
+            self.notify("Stopping…")
+            await asyncio.gather(*(job.ended() for job in jobs))
+        self.exit()
+
     async def action_quit(self) -> None:
         """Every finished turn is on disk already, so only typing can be lost."""
-        if any(isinstance(screen, Dialog) and screen.unsaved for screen in self.screen_stack):
+        from hexa_tui.screens.started import Quitting
+
+        typed = any(isinstance(screen, Dialog) and screen.unsaved for screen in self.screen_stack)
+        if isinstance(self.screen, Quitting):
+            self.screen.dismiss("stop")
+        elif self.underway.runs or self.underway.running_jobs:
+            asking = Quitting(self.underway, typed)
+            self.push_screen(asking, self._answered)
+        elif typed:
             question = Confirm("Quit, and discard what you have typed?", "Quit")
             self.push_screen(question, lambda sure: self.exit() if sure else None)
         else:

@@ -81,13 +81,22 @@ def _method(run: Source, trainers: Mapping[str, Source], passed: tuple[str, ...]
     return method | {"curated": bool(run.curated), "assisted": bool(assisted)}
 
 
+def own_method_key(run: Source) -> str:
+    """By the run alone, so its bank stands for itself."""
+    return method_key(_method(run, {}))
+
+
+def play_of(run: Source) -> object:
+    """Equal for a copy, and for a rerun that could not have come out otherwise."""
+    return (run.settings or {})["rng"], run.bank, run.is_exact or run.created
+
+
 def _independent(method: Data, runs: Sequence[Source]) -> Repeats:
     repeats = Repeats(method)
     many_banks = len({run.bank for run in runs if run.finished}) > 1
     plays, banks = set[object](), set[str | None]()
     for run in runs:
-        # Equal for a copy, and for a rerun that could not have come out otherwise.
-        play = (run.settings or {})["rng"], run.bank, run.is_exact or run.created
+        play = play_of(run)
         if not run.finished:
             repeats.left_out.append((run, "unfinished"))
         elif play in plays:

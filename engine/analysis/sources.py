@@ -167,7 +167,10 @@ def _with_levels_of_runs(sources: Sequence[Source]) -> list[Source]:
 
 
 def from_run(path: Path) -> Source:
-    run = Run(path)
+    return source_of(Run(path))
+
+
+def source_of(run: Run) -> Source:
     summary, first_bank, last_bank = summarise(run).model_dump(), run.bank(0), run.bank()
     learned = last_bank.entries and fingerprint(last_bank) != summary["bank"]
     results = [Played(**result) for result in summary["results"]]

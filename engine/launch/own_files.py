@@ -49,11 +49,11 @@ def function_file(run: Run, role: Role) -> Path:
     return file if file.is_file() else function_copy(run.path, role, file)
 
 
-def model_of(run: Run) -> str:
+def model_of(run: Run, role: Role = "model") -> str:
     """The run's Actor, named so that another run can find it."""
-    if function := run.settings.functions.get("model"):
-        return f"{PYTHON}{function_file(run, 'model')}:{function.name}"
-    return run.settings.model
+    if function := run.settings.functions.get(role):
+        return f"{PYTHON}{function_file(run, role)}:{function.name}"
+    return str(getattr(run.settings, role))
 
 
 def reload_own_files(run: Run) -> None:

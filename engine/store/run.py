@@ -180,17 +180,7 @@ class Run:
             lock.release()
 
     def is_written_elsewhere(self) -> bool:
-        from filelock import FileLock, Timeout
-
-        if self.is_writer or not (self.path / ".lock").exists():
-            return False
-        try:
-            with FileLock(self.path / ".lock", blocking=False):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # A folder that cannot be written has no writer.
-            return False
+        return not self.is_writer and is_locked(self.path)
 
     def record(self, event: Event) -> None:
         assert self.is_writer
@@ -212,6 +202,21 @@ class Run:
     def _announce(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)
+
+
+def is_locked(folder: Path) -> bool:
+    """Whether a run, or a sweep, is being written."""
+    if not (folder / ".lock").exists():
+        return False
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # A folder that cannot be written has no writer.
+        return False
 
 
 def open_bank(path: Path) -> Bank:

@@ -128,7 +128,7 @@ async def _transfer(sources: Sequence[Path], experiment: Experiment, do: Dispatc
 def _only_sweep_in(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / ".lock").acquire(timeout=0)
+        held = FileLock(folder / ".lock").acquire(timeout=0.2)  # A reader may be probing it.
     except Timeout:
         raise InputError(f"Another sweep is writing {folder}. Stop that one first.") from None
     with held:

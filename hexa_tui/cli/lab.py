@@ -1,12 +1,13 @@
 """The commands that open the lab."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from engine.core.errors import InputError
-from hexa_tui.cli.options import GlyphsOption, LevelName, RunPath
+from hexa_tui.cli.options import GlyphsOption, LevelName
 from hexa_tui.cli.run_options import with_settings
 from hexa_tui.puzzles.picture import Glyphs
 
@@ -34,9 +35,20 @@ def home(
         _open(HomeScreen, glyphs, light)
 
 
-def watch(run: RunPath, glyphs: GlyphsOption = Glyphs.BRAILLE, light: Light = False) -> None:
-    """Open a run in the lab: finished, at rest, or still being written by another process."""
-    from engine.store.run import Run
+def watch(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run, or a sweep or any folder of runs.")],
+    glyphs: GlyphsOption = Glyphs.BRAILLE,
+    light: Light = False,
+) -> None:
+    """Open a run in the lab, or the table of a folder's runs, even while they are being written."""
+    from engine.store.run import SETTINGS_FILE, Run, is_locked
+    from engine.store.shelf import find_runs
+
+    if not (run / SETTINGS_FILE).exists() and (any(find_runs(run)) or is_locked(run)):
+        from hexa_tui.screens.folder import FolderScreen
+
+        _open(lambda: FolderScreen(run), glyphs, light)
+        return
     from hexa_tui.screens.run import RunScreen
 
     opened = Run(run)

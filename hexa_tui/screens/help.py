@@ -13,8 +13,10 @@ from hexa_tui.puzzles.placer import Placer
 from hexa_tui.puzzles.player import Player
 from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.screens.bank_editor import BankEditor
+from hexa_tui.screens.folder import FolderScreen
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
+from hexa_tui.screens.run_table import RunTable
 from hexa_tui.widgets.command_line import CommandLine
 from hexa_tui.widgets.dialogs import Dialog
 from hexa_tui.widgets.task_board import TaskBoard
@@ -61,6 +63,11 @@ class Help(Dialog[None]):
             "Anywhere": self._keys(self.app.BINDINGS) | {"ctrl+p": "The command palette"},
             "Marks": _MARKS | (_PUZZLE_MARKS if has_puzzles else {}),
         }
+        of_studies = {
+            "In the table of runs": self._keys(RunTable.BINDINGS),
+            "Following a study": self._keys(FolderScreen.BINDINGS),
+        }
+        sections = sections | of_studies if run else of_studies | sections
         table = Table.grid(padding=(0, 2))
         table.add_column(style="bold", justify="right", max_width=14)
         for heading, rows in sections.items():

@@ -18,14 +18,17 @@ _EXPERIMENT = (
     *("warmup", "seeds", "test_seeds", "rehearse", "engine", "max_cost"),
 )
 _MATCH = (*_TASK, "model", "bank", "seeds", "engine", "max_cost")
-_FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "#match Button"}
+_LATER = {"study": "hexa_tui.screens.study_form", "past": "hexa_tui.screens.run_table"}
+"""The tabs that are filled when they are first opened, and the modules that they need."""
+_FIRST_CONTROL = {"new": "#experiment Button", "past": "RunRows", "play": "#match Button"}
 
 
 class HomeScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
-        Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
+        Binding("u", "tab('study')", "Study", tooltip="Compare methods, ablate, transfer or train"),
+        Binding("o", "tab('past')", "Runs", tooltip="The table of runs"),
         Binding("v", "tab('play')", "Play", tooltip="Play, against the agent or alone"),
         Binding("enter", "start", show=False),
         Binding("up", "app.focus_previous", show=False),
@@ -37,7 +40,8 @@ class HomeScreen(Screen[None]):
         yield Static(Content.assemble(name, (line, "$foreground 70%")), id="head")
         with TabbedContent():
             yield TabPane("New experiment", id="new")
-            yield TabPane("Past runs", id="past")
+            yield TabPane("Study", id="study")
+            yield TabPane("Runs", id="past")
             yield TabPane("Play", id="play")
         yield Footer(compact=True)
 
@@ -67,8 +71,20 @@ class HomeScreen(Screen[None]):
     def action_tab(self, name: str) -> None:
         self.set_focus(None)
         self.query_one(TabbedContent).active = name
-        for control in self.query(_FIRST_CONTROL[name]):
+        for control in self.query(_FIRST_CONTROL.get(name, f"#{name} Button")):
             control.focus()
+
+    def on_tabbed_content_tab_activated(self) -> None:
+        self.run_worker(self._fill(self.query_one(TabbedContent).active))
+
+    async def _fill(self, name: str) -> None:
+        if name not in _LATER:
+            return
+        module = await asyncio.to_thread(import_module, _LATER[name])
+        if not (pane := self.query_one(f"#{name}")).children:
+            await pane.mount(module.RunTable() if name == "past" else module.StudyForm())
+            if self.query_one(TabbedContent).active == name:
+                self.action_tab(name)
 
     @work(group="starting")
     async def on_setup_form_submitted(self, message: SetupForm.Submitted) -> None:
@@ -84,24 +100,23 @@ class HomeScreen(Screen[None]):
         await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
         from engine.models.catalog import served_models
         from engine.tasks.catalog import families
-        from hexa_tui.screens.shelves import RunShelf, Scoreboard
+        from hexa_tui.screens.shelves import Scoreboard, past_banks
 
-        if not self.query(RunShelf):
+        if not self.query(Scoreboard):
             await asyncio.gather(
-                self.query_one("#past").mount(RunShelf()),
                 self.query_one("#play").mount(
                     SetupForm(_MATCH, "Play  ⏎", id="match"), Scoreboard()
                 ),
             )
-            if (tab := self.query_one(TabbedContent).active) != "new":
+            if (tab := self.query_one(TabbedContent).active) not in ("new", *_LATER):
                 self.action_tab(tab)
             found = await asyncio.to_thread(families)
             for form in self.query(SetupForm):
                 form.offer_families(found)
-        shelf = self.query_one(RunShelf)
-        await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
+        await self.query_one(Scoreboard).reload()
+        banks = await asyncio.to_thread(past_banks)
         for form in self.query(SetupForm):
-            form.offer(["bank"], shelf.banks)
+            form.offer(["bank"], banks)
         if models := await served_models():
             for form in self.query(SetupForm):
                 form.offer(["model", "evolver"], models)

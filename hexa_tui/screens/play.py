@@ -13,6 +13,7 @@ from engine.core.chat import ToolCall
 from engine.launch.match import Match
 from engine.tasks.catalog import tasks_of
 from hexa_tui.puzzles.board import PuzzleBoard
+from hexa_tui.render.commands import command_of
 from hexa_tui.render.matches import match_title, seed_marks, tally_text, verdict_text
 from hexa_tui.widgets.command_line import Called
 from hexa_tui.widgets.dialogs import Reader
@@ -35,6 +36,7 @@ class PlayScreen(Screen[None]):
         self.seed = next((s for s in match.seeds if not match.is_over(s)), match.seeds[0])
         self.board = PuzzleBoard(you) if you.is_puzzle else TaskBoard(tasks_of(you))
         self._head, self._news = Static(id="head", markup=False), Static(id="news", markup=False)
+        self.command = command_of(match.agent or you, match=True)
         self._trouble = ""
         self._yours, self._agents = asyncio.Lock(), asyncio.Lock()
 

@@ -14,13 +14,15 @@ from engine.store.run import Run
 from hexa_tui.expected import EXPECTED
 from hexa_tui.puzzles.player import Player
 from hexa_tui.puzzles.puzzle_pane import PuzzlePane
+from hexa_tui.render.commands import command_of
 from hexa_tui.render.prompts import request_text
 from hexa_tui.screens.go_on import GoOn
 from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.run_view import RunView
 from hexa_tui.screens.take_turn import TakeTurn
-from hexa_tui.widgets.dialogs import Ask, Confirm, Reader
+from hexa_tui.screens.underway import underway
+from hexa_tui.widgets.dialogs import Ask, Reader
 
 _FOR_PUZZLES = ("toggle_map", "map_radius", "replay")
 
@@ -47,7 +49,7 @@ class RunScreen(Screen[None]):
         Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
         Binding("v", "play", "Play it yourself, against the agent and its bank", show=False),
         Binding("R", "report", "The report on this run", show=False),
-        Binding("escape", "leave", "Back to the home screen", show=False),
+        Binding("escape", "leave", "Leave; a run that is going goes on", show=False),
         # The replay's keys work from every pane.
         *(
             Binding(each.key, f"replay({each.action!r})", show=False, system=True)
@@ -61,6 +63,7 @@ class RunScreen(Screen[None]):
         self.view = RunView(run)
         self.live, self.steering = self.view.live, self.view.live.steering
         self._start, self._asked = start, self.steering.question
+        self.command = command_of(run)
 
     def compose(self) -> ComposeResult:
         yield self.view
@@ -177,15 +180,28 @@ class RunScreen(Screen[None]):
         self.run_worker(challenge(self.app, self.live.run))
 
     def action_leave(self) -> None:
-        def leave(sure: bool | None) -> None:
-            if sure:
-                self.live.stop()
-                self.dismiss()
+        if self in underway(self.app).runs:
+            if not self.app.is_screen_installed(self):
+                self.app.install_screen(self, str(id(self)))  # Textual then keeps it alive.
+            self.view.is_left = True
+            self.notify(f"The run is still {self.live.status}. J brings you back to it.")
+        self.dismiss()
 
-        if self.live.is_driven:
-            self.app.push_screen(Confirm("Stop the run? It can go on later.", "Stop"), leave)
-        else:
-            leave(True)
+    def come_back(self) -> None:
+        self.view.is_left = False
+        if self not in self.app.screen_stack:
+            self.app.push_screen(self)
+        while self.app.screen is not self:
+            self.app.pop_screen()
+
+    def on_screen_suspend(self) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        """A screen that was left is kept only while its run goes on."""
+        is_idle = self not in (*self.app.screen_stack, *underway(self.app).runs)
+        if is_idle and self.app.uninstall_screen(self):
+            self.remove()
 
     def _may_steer(self) -> bool:
         if self.live.status == "following":
@@ -209,11 +225,26 @@ class RunScreen(Screen[None]):
             self._drive({})
 
     def _drive(self, changes: Data, restart: bool = False) -> None:
-        self.run_worker(self.live.drive(changes, restart))
+        async def drive() -> None:
+            try:
+                await self.live.drive(changes, restart)
+                if self.view.is_left:
+                    why = self.live.failure or self.live.run.state.paused
+                    self.notify(f"{self.live.run.path} has {self.live.status}. {why:.200}")
+            finally:
+                driving.remove(self)
+                self.call_later(self._release)
+
+        if self not in (driving := underway(self.app).runs):
+            driving.append(self)
+            self.run_worker(drive())
 
     def _offer_review(self) -> None:
         question = self.steering.question
-        if question and question is not self._asked and self.is_active:
+        if question and question is not self._asked and self.view.is_left:
+            self._asked = question
+            self.notify(f"{self.live.run.path} is waiting for you. J brings you back to it.")
+        elif question and question is not self._asked and self.is_active:
             self._asked = question
             if question.about == "edits":
                 self.action_toggle_pause()

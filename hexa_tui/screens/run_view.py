@@ -31,6 +31,8 @@ class RunView(Vertical):
         self.scene, self.actor = self.puzzle or TaskPane(id="scene"), ActorPane()
         self.skills, self.progress = BankEditor(self.live), ProgressRow(run.state)
         self.flat_out = False
+        self.is_left = False
+        """Nobody is watching, so nothing is drawn and the run does not wait."""
         self.chosen: Subject | None = None
         """What the person is looking at. None follows the run."""
         self._drawn: object = None
@@ -80,7 +82,7 @@ class RunView(Vertical):
     def redraw(self) -> None:
         live, subject, steering = self.live, self.subject, self.live.steering
         showing = live.changes, live.status, steering.curating, self.flat_out, self.chosen is None
-        if showing == self._drawn:
+        if showing == self._drawn or self.is_left:
             return
         self._drawn = showing
         episode = subject if isinstance(subject, Episode) else None
@@ -117,11 +119,11 @@ class RunView(Vertical):
         self.scene.show_turn(episode, number, brief=following, still=fleeting)
 
     async def _pace(self) -> None:
-        if self.flat_out:
+        if self.flat_out or self.is_left:
             return
         self.redraw()
         player = self.puzzle.player if self.puzzle else None
-        while player and player.is_busy and self.chosen is None and not self.flat_out:
+        while player and player.is_busy and not (self.chosen or self.flat_out or self.is_left):
             with suppress(TimeoutError):
                 await asyncio.wait_for(player.finished(), 0.1)
         await asyncio.sleep(_BEAT if player and self.chosen is None else 4 * _BEAT)

@@ -1,8 +1,7 @@
 """From a form or a key to a screen. Nothing paid, and no stored code, starts without a yes."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,36 +18,43 @@ from engine.launch.start import create_run
 from engine.models.catalog import is_paid
 from engine.store.run import PROMPTS, Run, copy_in
 from engine.tasks.catalog import is_puzzle, tasks_of
-from hexa_tui.expected import EXPECTED
 from hexa_tui.screens.play import PlayScreen
+from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.run import RunScreen
+from hexa_tui.screens.underway import told, underway
 from hexa_tui.widgets.dialogs import Confirm
 
 
 async def begin_run(app: App[Any], given: Data) -> None:
-    with _told(app):
+    with told(app):
         experiment = await asyncio.to_thread(configure, given)
         if await _agreed(app, experiment.settings):
-            await app.push_screen(RunScreen(await create_run(experiment), start=True))
+            await _show_new(app, RunScreen(await create_run(experiment), start=True))
 
 
 async def open_run(app: App[Any], path: Path, resume: bool = False) -> None:
-    with _told(app):
-        screen = RunScreen(await asyncio.to_thread(Run, path))
-        await app.push_screen(screen)
-        if resume:
+    with told(app):
+        if screen := underway(app).screen_of(path):
+            screen.come_back()
+        else:
+            await app.push_screen(screen := RunScreen(await asyncio.to_thread(Run, path)))
+        if resume and screen.live.status != "running":
             screen.action_toggle_pause()
 
 
+async def compare(app: App[Any], paths: Sequence[Path]) -> None:
+    await app.push_screen(ReportDialog(paths))
+
+
 async def begin_match(app: App[Any], given: Data) -> None:
-    with _told(app):
+    with told(app):
         experiment = await asyncio.to_thread(configure_match, given)
         if await _agreed(app, experiment.settings):
-            await app.push_screen(PlayScreen(await Match.create(experiment)))
+            await _show_new(app, PlayScreen(await Match.create(experiment)))
 
 
 async def open_match(app: App[Any], match: Match) -> None:
-    with _told(app):
+    with told(app):
         agent = match.agent
         if not await _may_run_code(app, *filter(None, [match.you, agent])):
             return
@@ -58,7 +64,7 @@ async def open_match(app: App[Any], match: Match) -> None:
 
 async def challenge(app: App[Any], run: Run) -> None:
     """A match against this run's agent, with its bank as it stands."""
-    with _told(app):
+    with told(app):
         if not await _may_run_code(app, run):
             return
         tasks = await asyncio.to_thread(tasks_of, run)
@@ -84,15 +90,17 @@ async def _may_run_code(app: App[Any], *runs: Run) -> bool:
     return not notice or bool(await app.push_screen_wait(Confirm(notice, "Play")))
 
 
+async def _show_new(app: App[Any], screen: RunScreen | PlayScreen) -> None:
+    await app.push_screen(screen)
+    app.notify(f"C copies the command that repeats this: {screen.command}")
+
+
 async def _agreed(app: App[Any], settings: Settings) -> bool:
-    paid = " and ".join(filter(is_paid, settings.language_models))
-    question = f"This calls {paid}, which is paid for. It pauses at ${settings.max_cost:g}."
+    return await agreed(app, settings.language_models, settings.max_cost, settings.max_tokens)
+
+
+async def agreed(app: App[Any], models: Iterable[str], dollars: float, tokens: int | None) -> bool:
+    paid = " and ".join(filter(is_paid, models))
+    cap = f"${dollars:g}" + ("" if tokens is None else f", or at {tokens:,} tokens")
+    question = f"This calls {paid}, which is paid for. It pauses at {cap}."
     return not paid or bool(await app.push_screen_wait(Confirm(question, "Start")))
-
-
-@contextmanager
-def _told(app: App[Any]) -> Iterator[None]:
-    try:
-        yield
-    except EXPECTED as error:
-        app.notify(str(error), severity="error", timeout=15)

@@ -11,12 +11,14 @@ from engine.loop.steering import Steering
 from engine.store.run import Run
 from hexa_tui.app import Lab
 from hexa_tui.puzzles.player import Player
+from hexa_tui.screens import studies
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.screens.run_view import RunView
 from tests.support.claude_answers import answer, call
 from tests.support.lab import sees, until
 from tests.support.runs import new_run, played
+from tests.support.sweeps import SHORT, sweep
 
 LOCK = Path(__file__).parents[3] / "examples/tasks/lock.py"
 
@@ -77,7 +79,14 @@ def test_home(shows):
 
 
 def test_past_runs(shows, run):
-    assert shows(Lab(), "green_ball", ["o"], "(unfinished)")
+    sweep(Path(), SHORT + '[entries.a]\nmethods = ["hexa", "react"]\nrepeats = 2', "--jobs", 1)
+    Path("out").rename("runs/sweep")
+    assert shows(Lab(), "green_ball", ["o"], "stopped", ["s", "end", "right", "space"], "2 marked")
+
+
+def test_a_study(shows, monkeypatch):
+    monkeypatch.setattr(studies, "fresh_folder", lambda name: Path("runs", name))
+    assert shows(Lab(), "green_ball", ["u"], "The command")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ async def test_the_form_sets_up_the_run_and_a_paid_one_needs_a_yes(claude):
 async def test_installed_ollama_models_are_listed(ollama):
     async with Lab().run_test(size=(160, 48)) as pilot:
         await sees(pilot, "green_ball")
-        await until(pilot, lambda: pilot.app.screen.query("RunShelf") and not pilot.app.workers)
+        await until(pilot, lambda: pilot.app.screen.query("Scoreboard") and not pilot.app.workers)
         await clicks(pilot, "built-in agent")
         await sees(pilot, f"ollama:{ollama.with_tools}")
 
@@ -61,11 +61,11 @@ async def test_opening_a_past_run_does_not_resume_it_and_r_does():
     waiting = await fresh(Path("runs/waiting"), seeds="6", warmup="none", turns=1)
     async with Lab().run_test(size=(80, 24)) as pilot:
         await pilot.press("o")
-        await sees(pilot, "(unfinished)")
+        await sees(pilot, "stopped")
         await pilot.press("enter")
         await sees(pilot, "STOPPED")
         assert not Run(waiting.path).state.episodes
         await pilot.press("escape")
-        await sees(pilot, "(unfinished)")
+        await sees(pilot, "stopped")
         await pilot.press("r")
         await sees(pilot, "FINISHED")

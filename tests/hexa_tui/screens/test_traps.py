@@ -75,6 +75,8 @@ def test_quitting_does_not_wait_for_the_network(claude, tmp_path):
         terminal.type(b"\r")
         terminal.read_until(lambda: claude.requests)
         terminal.type(b"q")
+        terminal.read_until(lambda: b"Still running" in terminal.output)
+        terminal.type(b"q")
         terminal.read_until(lambda: terminal.process.poll() == 0)
 
 

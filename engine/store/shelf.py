@@ -1,0 +1,75 @@
+"""A folder of runs: finding them without reading them, naming them and deleting them."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.core.errors import InputError
+from engine.store.run import LOG_FILE, SETTINGS_FILE, is_locked
+from skills.documents import write_whole
+
+NAME_FILE = "name.txt"
+DEEPEST = 3
+_LONGEST_NAME = 80
+
+
+class Found(NamedTuple):
+    path: Path
+    name: str
+    """The one that a person gave it, if any."""
+    created: int
+    stamp: tuple[int, ...]
+    """It changes whenever the run does."""
+
+
+def find_runs(folder: Path, depth: int = DEEPEST) -> Iterator[Found]:
+    """What vanishes meanwhile, or may not be read, is passed over."""
+    with suppress(OSError):
+        with os.scandir(folder) as listing:
+            entries = {each.name: each for each in listing}
+        if SETTINGS_FILE in entries:
+            header = entries[SETTINGS_FILE].stat()
+            log = entries.get(LOG_FILE, entries[SETTINGS_FILE]).stat()
+            name = given_name(folder) if NAME_FILE in entries else ""
+            stamp = log.st_size, log.st_mtime_ns, header.st_mtime_ns
+            yield Found(folder, name, header.st_mtime_ns, stamp)
+        elif depth:
+            for name, entry in entries.items():
+                if entry.is_dir() and not name.startswith("."):
+                    yield from find_runs(folder / name, depth - 1)
+
+
+def given_name(folder: Path) -> str:
+    with suppress(OSError), (folder / NAME_FILE).open(encoding="utf-8", errors="replace") as file:
+        return file.read(_LONGEST_NAME).strip()
+    return ""
+
+
+def rename(folder: Path, name: str) -> None:
+    """The folder stays where it is, as sweeps, banks and writers find it by its path."""
+    if len(name) > _LONGEST_NAME:
+        raise InputError(f"A name may have {_LONGEST_NAME} characters, and this has {len(name)}.")
+    if name == folder.name:
+        (folder / NAME_FILE).unlink(missing_ok=True)
+    else:
+        write_whole(folder / NAME_FILE, f"{name}\n")
+
+
+def check_at_rest(runs: Sequence[Path]) -> None:
+    """A sweep that is under way may still need any of its runs."""
+    for folder in (*runs, *{run.parent for run in runs}):
+        if is_locked(folder):
+            raise InputError(f"{folder} is running, so nothing was deleted. Stop it first.")
+
+
+def delete_runs(runs: Sequence[Path]) -> None:
+    """Only the runs' own folders. Whatever lies beside them stays."""
+    check_at_rest(runs)
+    for run in runs:
+        if run.is_symlink():
+            run.unlink()
+        elif (run / SETTINGS_FILE).is_file():
+            shutil.rmtree(run)

@@ -1,0 +1,61 @@
+"""Settings as the words of a command."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from engine.core.settings import EXTERNAL, PERSON, Settings
+from engine.launch.own_files import model_of
+from engine.store.run import PROMPTS, Run, copy_in
+from skills.seeds import format_seeds
+
+_OF_A_MATCH = ("seeds", "variant", "set", "engine", "turns", "bank", "model", "evolver")
+
+
+def options(given: Mapping[str, Any]) -> list[str]:
+    """None means the default."""
+    words = []
+    for name, value in given.items():
+        flag = f"--{name.replace('_', '-')}"
+        match value:
+            case None:
+                pass
+            case bool():
+                words += [flag if value else f"--no-{flag[2:]}"]
+            case dict():
+                for key, each in value.items():
+                    words += [flag, f"{key}={each if isinstance(each, str) else json.dumps(each)}"]
+            case tuple():
+                words += [flag, format_seeds(value) or "none"]
+            case _:
+                words += [flag, str(value)]
+    return words
+
+
+def command_of(run: Run, match: bool = False) -> str:
+    """The one that repeats it in a new folder. Empty if an outside agent or a person played."""
+    settings, origin = run.settings, run.header.level
+    given = {
+        name: getattr(settings, name)
+        for name, field in Settings.model_fields.items()
+        if getattr(settings, name) != field.default and name not in ("level", "own")
+    }
+    if settings.evolver_model == settings.model:
+        given.pop("evolver", None)
+    elif settings.evolver:
+        given["evolver"] = model_of(run, "evolver")
+    if "model" in given:
+        given["model"] = None if settings.model == PERSON else model_of(run)
+    if settings.prompts:
+        given["prompts"] = run.path / PROMPTS
+    if match:
+        given = {k: v for k, v in given.items() if k in (*_OF_A_MATCH, "max_cost", "max_tokens")}
+        given["seeds"] = settings.seeds
+    elif {settings.model, settings.evolver} & {EXTERNAL, PERSON}:
+        return ""
+    level = [settings.level]
+    if origin:
+        level = [origin.source or str(copy_in(run.path, origin))]
+        level += ["--goal", *origin.goal] if origin.goal else []
+    return shlex.join(["hexa-lab", "play" if match else "run", *level, *options(given)])

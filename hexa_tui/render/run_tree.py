@@ -1,0 +1,164 @@
+"""Runs as a tree of sweeps, methods and repeats, and the rows that a view of it shows."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from engine.analysis.listing import Figures, Listed, Pooled, State, pooled
+from engine.store.run import is_locked
+from engine.store.shelf import given_name
+from hexa_tui.render.text import one_line
+
+_STATES: tuple[State, ...] = get_args(State)
+
+
+@dataclass
+class Node:
+    key: str
+    kind: Literal["sweep", "method", "run"]
+    label: str
+    note: str
+    runs: Sequence[Listed]
+    children: Sequence["Node"] = ()
+    path: Path | None = None
+    """A method has no folder."""
+
+    def __post_init__(self) -> None:
+        figures = [run.figures for run in self.runs]
+        self.label, self.note = one_line(self.label), one_line(self.note)
+        self.score = Pooled() if self.kind == "sweep" else pooled(figures)
+        costs = [each.cost for each in figures]
+        self.cost = None if None in costs else sum(filter(None, costs))
+        self.state: State = min((each.state for each in figures), key=_STATES.index)
+        self.ended = sum(each.ended for each in figures)
+        self.planned = sum(each.planned for each in figures)
+        self.created = max(run.found.created for run in self.runs)
+
+
+def tree_of(runs: Sequence[Listed], root: Path) -> list[Node]:
+    """It waits for the disk."""
+    folders = defaultdict[Path, list[Listed]](list)
+    for run in runs:
+        folders[root if run.found.path == root else run.found.path.parent].append(run)
+    nodes = _methods(folders.pop(root, []), shared=())
+    for folder, inside in folders.items():
+        titles = [_title(run.figures) for run in inside if run.figures.level] or [[]]
+        shared = [part for part in titles[0] if all(part in title for title in titles)]
+        name = given_name(folder) or str(folder.relative_to(root))
+        methods = _methods(inside, shared)
+        node = Node(str(folder), "sweep", name, " · ".join(shared), inside, methods, folder)
+        if node.state != "unread" and is_locked(folder):
+            node.state = "running"
+        nodes.append(node)
+    return nodes
+
+
+def _title(run: Figures) -> list[str]:
+    if not run.level:
+        return []
+    from engine.physics.settings import unusual_engine
+    from hexa_tui.render.results import agent_name
+
+    agent = agent_name(run.method, run.model, run.agent)
+    return [*filter(None, [run.level, run.method, agent, unusual_engine(run.engine), run.shift])]
+
+
+def _methods(runs: Sequence[Listed], shared: Sequence[str]) -> list[Node]:
+    groups = defaultdict[str, list[Listed]](list)
+    for run in runs:
+        # Repeats in a sweep may each start from a bank of their own, so their names decide.
+        swept = run.in_sweep
+        groups[swept[0] if swept else run.figures.kind or run.found.path.name].append(run)
+    titles = {}
+    for key, group in groups.items():
+        parts = next(filter(None, (_title(run.figures) for run in group)), ())
+        titles[key] = " · ".join(part for part in parts if part not in shared)
+    uses, nodes = Counter(titles.values()), []
+    for key, group in groups.items():
+        first, title = group[0].found, titles[key]
+        name = key if group[0].in_sweep and group[1:] else first.path.name
+        given = "" if group[1:] else first.name
+        # A title that others share does not tell them apart.
+        label, note = (title, name) if title and uses[title] == 1 else (name, title)
+        if not group[1:]:
+            label, note = (given, title or name) if given else (label, note)
+            nodes.append(Node(str(first.path), "run", label, note, group, (), first.path))
+            continue
+        if not group[0].in_sweep:
+            label, note = title, "" if uses[title] == 1 else f"like {name}"
+        repeats = [_repeat(run) for run in group]
+        nodes.append(Node(f"{first.path.parent}//{key}", "method", label, note, group, repeats))
+    return nodes
+
+
+def _repeat(run: Listed) -> Node:
+    path, swept = run.found.path, run.in_sweep
+    own = swept[1] if swept else path.name
+    name = run.found.name
+    return Node(str(path), "run", name or own, own if name else "", [run], (), path)
+
+
+def _natural(text: str) -> list[str]:
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
+
+
+_FIGURES: dict[str, Callable[[Node], float | None]] = {
+    "newest": lambda node: -node.created,
+    "name": lambda node: 0,
+    "solved": lambda node: None if node.score.rate is None else -node.score.rate,
+    "turns": lambda node: node.score.turns,
+    "cost": lambda node: None if node.cost is None else -node.cost,
+    "state": lambda node: _STATES.index(node.state),
+}
+ORDERS = tuple(_FIGURES)
+
+
+class Row(NamedTuple):
+    node: Node
+    depth: int
+    is_open: bool
+    runs: Sequence[Listed]
+    """Those of the node that pass the filter."""
+
+
+@dataclass
+class View:
+    words: str = ""
+    order: str = ORDERS[0]
+    reverse: bool = False
+    opened: dict[str, bool] = field(default_factory=dict)
+
+    def rows(self, nodes: Sequence[Node]) -> list[Row]:
+        return [*self._rows(nodes, 0, "")]
+
+    def _rows(self, nodes: Sequence[Node], depth: int, above: str) -> Iterator[Row]:
+        for node in self._sorted(nodes, depth):
+            if runs := self._passing(node, above):
+                is_open = self.opened.get(node.key, node.kind == "sweep")
+                yield Row(node, depth, is_open, runs)
+                if is_open:
+                    yield from self._rows(node.children, depth + 1, _text(node, above))
+
+    def _passing(self, node: Node, above: str) -> Sequence[Listed]:
+        if not (words := self.words.lower().split()):
+            return node.runs
+        text = _text(node, above)
+        if node.children:
+            return [run for child in node.children for run in self._passing(child, text)]
+        text += f" {node.state} {node.runs[0].found.path.name.lower()}"
+        return node.runs if all(word in text for word in words) else ()
+
+    def _sorted(self, nodes: Sequence[Node], depth: int) -> list[Node]:
+        """Those with no such figure come last. A sweep's runs do not jump about as they begin."""
+        by_name = sorted(nodes, key=lambda node: _natural(node.label.lower()))
+        if self.order == "name" or (self.order == "newest" and depth):
+            return by_name[::-1] if self.reverse else by_name
+        figure, sign = _FIGURES[self.order], -1 if self.reverse else 1
+        return sorted(by_name, key=lambda n: ((value := figure(n)) is None, sign * (value or 0)))
+
+
+def _text(node: Node, above: str) -> str:
+    return f"{above} {node.label} {node.note}".lower()

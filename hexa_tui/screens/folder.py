@@ -1,0 +1,100 @@
+"""A folder of runs on a screen of its own, with the command that is writing it, if that is ours."""
+
+import asyncio
+from pathlib import Path
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from hexa_tui.render.text import count, one_line, plain
+from hexa_tui.screens.run_table import RunTable
+from hexa_tui.screens.underway import Job
+from hexa_tui.widgets.dialogs import Confirm
+
+_BADGES = {"running": "$success", "finished": "$primary", "failed": "$error"}
+_NEWS = {
+    "running": "It goes on if you leave this screen, and J brings you back.",
+    "stopping": "Stopping…",
+    "stopped": "Stopped. Every finished turn is kept.",
+    "failed": "It did not finish. The end of its output says why.",
+}
+
+
+class FolderScreen(Screen[None]):
+    AUTO_FOCUS = "RunRows, #output"
+    BINDINGS = [
+        Binding("x", "stop", "Stop", tooltip="Stop the study; it can go on later"),
+        Binding("o", "output", "Output", tooltip="Give the output the whole screen, or not"),
+        Binding("e", "evaluate", "Evaluate", tooltip="Evaluate the bank that was transferred"),
+        Binding("escape", "dismiss", "Back", tooltip="Leave; a study goes on"),
+    ]
+
+    def __init__(self, folder: Path, job: Job | None = None) -> None:
+        super().__init__()
+        self.job, self.command = job, job.command if job else ""
+        self.table = RunTable(folder, "No run has begun yet.")
+        self._head, self._news = Static(id="head", markup=False), Static(id="news", markup=False)
+        self._output = Static(markup=False)
+        self._shown: tuple[str, str] | None = None
+
+    def compose(self) -> ComposeResult:
+        self._head.update(Content.styled(one_line(f"⬡ {self.table.folder}"), "bold").pad_left(1))
+        yield self._head
+        if self.job:
+            yield Static(Content(one_line(f"$ {self.command}")), classes="command")
+            yield self._news
+        if not self.job or self.job.runs:
+            yield self.table
+        if self.job:
+            with VerticalScroll(self._output, id="output", classes="pane") as pane:
+                pane.border_title = "Output"
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        if self.job:
+            self._follow(self.job)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        job = self.job
+        return {
+            "stop": bool(job and job.is_running),
+            "output": bool(job and job.runs),
+            "evaluate": bool(job and not job.runs and job.state == "finished"),
+        }.get(action, True)
+
+    @work
+    async def _follow(self, job: Job) -> None:
+        while True:
+            state = job.state  # First, so that the output of one that has ended is whole.
+            output = await asyncio.to_thread(job.output)
+            done = sum(run.figures.state == "done" for run in self.table.runs)
+            progress = f"  {done} of {count(job.runs, 'run')} finished" * (job.runs > 1)
+            badge = f" {state.upper()} ", f"bold $background on {_BADGES.get(state, '$warning')}"
+            self._head.update(Content.assemble(badge, (f" {job.title}", "bold"), progress))
+            if (state, output) != self._shown:
+                self._shown = state, output
+                self._news.update(Content(_NEWS.get(state, job.next_step)))
+                self._output.update(Content(plain(output)))
+                self.set_class(state != "running" and job.title != "sweep", "-ended")
+                self.query_one("#output").scroll_end(animate=False)
+                self.refresh_bindings()
+            await asyncio.sleep(0.3)
+
+    def action_stop(self) -> None:
+        if job := self.job:
+            question = Confirm(f"Stop the {job.title}? Every finished turn is kept.", "Stop")
+            self.app.push_screen(question, lambda sure: job.stop() if sure else None)
+
+    def action_output(self) -> None:
+        self.table.display = not self.table.display
+        self.set_focus(self.table.list if self.table.display else self.query_one("#output"))
+
+    async def action_evaluate(self) -> None:
+        from hexa_tui.screens.study_form import ask_for
+
+        await ask_for(self.app, "eval", [self.table.folder], None)

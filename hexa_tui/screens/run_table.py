@@ -1,0 +1,260 @@
+"""The table of a folder's runs, and what can be done to them. Only its workers touch the disk."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from engine.analysis.listing import Listed, Listing
+from engine.store.run import RUNS
+from engine.store.shelf import check_at_rest, delete_runs, rename
+from hexa_tui.render.run_tree import ORDERS, Node, View, tree_of
+from hexa_tui.render.text import count, one_line
+from hexa_tui.screens.underway import told, underway
+from hexa_tui.widgets.dialogs import Ask, Confirm
+from hexa_tui.widgets.run_rows import RunRows, cost_text
+
+_REST, _READING = 1.0, 0.4
+"""Seconds between looks at the folder, and of reading before the figures so far are shown."""
+
+
+class RunTable(Vertical):
+    BINDINGS = [
+        Binding("enter", "open(False)", "Open", tooltip="Open the run, or fold the group"),
+        Binding("space", "mark", "Mark", tooltip="Mark the run or the group, or unmark it"),
+        Binding("c,R", "compare", "Compare", tooltip="Compare the marked runs, or this sweep"),
+        Binding("a", "study('ablate')", "Ablate", tooltip="Find which of its skills matter"),
+        Binding("slash", "filter", "Filter", tooltip="Filter by names, models and states"),
+        Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("S", "reverse", "Reverse the order", show=False),
+        Binding("left", "fold(False)", "Fold the group", show=False),
+        Binding("right", "fold(True)", "Unfold the group", show=False),
+        Binding("z", "fold_all", "Fold or unfold every group", show=False),
+        Binding("r", "open(True)", "Go on with the run or the sweep", show=False),
+        Binding("e", "study('eval')", "Evaluate its bank on new seeds", show=False),
+        Binding("t", "study('transfer')", "Transfer the banks to another level", show=False),
+        Binding("m,f2", "rename", "Rename the run or the sweep", show=False),
+        Binding("d,delete", "delete", "Delete the marked runs, or these", show=False),
+        Binding("escape", "clear", "Clear the filter, then the marks", show=False),
+    ]
+
+    def __init__(self, folder: Path = RUNS, empty: str = "No runs yet. n starts one.") -> None:
+        super().__init__()
+        self.folder, self._empty = folder, empty
+        self.list, self.view = RunRows(), View()
+        self.runs: Sequence[Listed] = ()
+        self._nodes: Sequence[Node] = ()
+        self._filter = Input(placeholder="words to look for", compact=True, classes="filter")
+        self._totals = Static(classes="totals", markup=False)
+        self._about = Static(classes="about", markup=False)
+        self._due = asyncio.Event()
+
+    def compose(self) -> ComposeResult:
+        self._filter.display = False
+        yield from (self._totals, self._filter, self.list, self._about)
+
+    def on_mount(self) -> None:
+        self._follow()
+
+    def on_show(self) -> None:
+        self._due.set()
+
+    def on_descendant_focus(self) -> None:
+        self._due.set()
+
+    @work
+    async def _follow(self) -> None:
+        listing = Listing(self.folder)
+
+        def look(seconds: float) -> tuple[list[Listed], Sequence[Node]]:
+            runs = listing.read(seconds) if seconds else listing.names()
+            return runs, tree_of(runs, self.folder)
+
+        seconds = 0.0
+        while True:
+            self._due.clear()
+            if self.screen.is_active and self.region:  # Nothing is read for a table out of sight.
+                self.runs, self._nodes = await asyncio.to_thread(look, seconds)
+                self._show()
+                seconds = _READING
+                if any(run.figures.state == "unread" for run in self.runs):
+                    await asyncio.sleep(0.05)
+                    continue
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._due.wait(), _REST)
+
+    def _show(self) -> None:
+        there = {run.found.path for run in self.runs}
+        self.list.marked = {path: None for path in self.list.marked if path in there}
+        self.list.empty = "No run matches. Escape clears the filter." if there else self._empty
+        self.list.show(self.view.rows(self._nodes))
+        states = [run.figures.state for run in self.runs]
+        parts = [
+            count(len(states), "run"),
+            *(f"{n:,} {it}" for it in ("running", "damaged", "unread") if (n := states.count(it))),
+            cost_text(sum(run.figures.cost or 0 for run in self.runs)),
+            f"by {self.view.order}{', reversed' * self.view.reverse}",
+            f"{len(self.list.marked):,} marked" if self.list.marked else "",
+        ]
+        self._totals.update(" · ".join(filter(None, parts)), layout=False)
+        self.on_run_rows_moved()
+
+    def on_run_rows_moved(self) -> None:
+        about = Content("")
+        if row := self.list.row:
+            node, first = row.node, row.runs[0]
+            why = next((run.figures.why for run in row.runs if run.figures.why), "")
+            facts = f"{count(len(row.runs), 'run')} in {node.path or first.found.path.parent}"
+            if node.kind == "run":
+                won = f" · {first.figures.solved} of {first.figures.scored} won"
+                facts = f"{node.path}{won * bool(first.figures.scored)}"
+            elif node.kind == "method" and node.state == "done":
+                copies = len(node.runs) - node.score.repeats
+                facts += f" · {copies:,} left out, as the same run again" * bool(copies)
+            about = Content.styled(one_line(why), "$text-warning") or Content(one_line(facts))
+        self._about.update(about, layout=False)
+
+    def on_run_rows_clicked(self) -> None:
+        self.action_open(False)
+
+    @property
+    def _chosen(self) -> Sequence[Listed]:
+        by_path = {run.found.path: run for run in self.runs}
+        marked = [by_path[path] for path in self.list.marked]
+        return marked or (self.list.row.runs if self.list.row else ())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "clear":
+            return bool(self._filter.display or self.list.marked)
+        return not self._filter.has_focus
+
+    def action_open(self, resume: bool) -> None:
+        if not (row := self.list.row):
+            return
+        if row.node.kind == "run":
+            self._start("starting", "open_run", row.node.path, resume)
+        elif resume:
+            self._start("studies", "resume_sweep", row.runs[0].found.path.parent)
+        else:
+            self.action_fold(not row.is_open)
+
+    def action_compare(self) -> None:
+        runs = self._chosen
+        if runs and runs[0].in_sweep and not self.list.marked:
+            # One method has nothing to differ from, so it is set beside its rivals.
+            shown = (run for row in self.list.rows if not row.depth for run in row.runs)
+            runs = [run for run in shown if run.found.path.parent == runs[0].found.path.parent]
+        runs = runs if self.list.marked else sorted(runs, key=lambda run: run.found.path)
+        if paths := [run.found.path for run in runs if run.figures.state != "damaged"]:
+            self._start("starting", "compare", paths)
+        elif runs:
+            self.notify(runs[0].figures.why, severity="error")
+
+    def action_study(self, kind: str) -> None:
+        if not (runs := [run for run in self._chosen if run.figures.has_bank]):
+            self.notify("That needs a run with a bank, such as one of hexa. Go to one first.")
+            return
+        runs = runs if kind == "transfer" else [min(runs, key=lambda run: run.found.path)]
+        self._start("study_form", "ask_for", kind, [run.found.path for run in runs], runs[0])
+
+    @work(group="starting", exclusive=True)
+    async def _start(self, module: str, name: str, *arguments: Any) -> None:
+        """The rest of the lab takes a second to load, which no key should wait for."""
+        loaded = await asyncio.to_thread(import_module, f"hexa_tui.screens.{module}")
+        await getattr(loaded, name)(self.app, *arguments)
+
+    def action_mark(self) -> None:
+        if row := self.list.row:
+            paths, marked = [run.found.path for run in row.runs], self.list.marked
+            if all(path in marked for path in paths):
+                self.list.marked = {path: None for path in marked if path not in {*paths}}
+            else:
+                marked |= dict.fromkeys(paths)
+            self.list.action_move(0)
+            self._show()
+
+    def action_fold(self, opened: bool) -> None:
+        if not (row := self.list.row):
+            return
+        at = self.list.cursor
+        if row.node.children and row.is_open != opened:
+            self.view.opened[row.node.key] = opened
+        elif not opened and row.depth:
+            at = max(i for i in range(at) if self.list.rows[i].depth < row.depth)
+        self.list.move_to(at)
+        self._show()
+
+    def action_fold_all(self) -> None:
+        opened = not any(row.is_open for row in self.list.rows)
+        groups = (each for node in self._nodes for each in (node, *node.children) if each.children)
+        self.view.opened = {each.key: opened for each in groups}
+        self._show()
+        self.list.action_move(0)
+
+    def action_sort(self) -> None:
+        self.view.order = ORDERS[(ORDERS.index(self.view.order) + 1) % len(ORDERS)]
+        self._show()
+        self.list.move_to(0)
+
+    def action_reverse(self) -> None:
+        self.view.reverse = not self.view.reverse
+        self._show()
+        self.list.move_to(0)
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self.screen.set_focus(self._filter)
+
+    def on_input_changed(self) -> None:
+        self.view.words = self._filter.value
+        self._show()
+        self.list.move_to(0)
+
+    def on_input_submitted(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self.screen.set_focus(self.list)
+
+    def action_clear(self) -> None:
+        if self._filter.display:
+            self._filter.value = ""
+            self.on_input_submitted()
+        else:
+            self.list.marked = {}
+            self._show()
+
+    def action_rename(self) -> None:
+        if not (row := self.list.row):
+            return
+        if not (path := row.node.path):
+            self.notify("A method is named by its settings. Rename its sweep, or one of its runs.")
+            return
+        note = f"This is its name in the table. Its folder stays {path}, so all can still find it."
+        self.app.push_screen(Ask("Rename", note, lambda name: self._rename(path, name)))
+
+    @work
+    async def _rename(self, path: Path, name: str) -> None:
+        with told(self.app):
+            await asyncio.to_thread(rename, path, name)
+            self._due.set()
+
+    @work(group="deleting", exclusive=True)
+    async def action_delete(self) -> None:
+        if not (paths := [run.found.path for run in self._chosen]):
+            return
+        with told(self.app):
+            underway(self.app).check_unused(paths)
+            await asyncio.to_thread(check_at_rest, paths)
+            names = [*map(str, paths[:5]), *[f"and {len(paths) - 5:,} more"] * (len(paths) > 5)]
+            question = f"Delete {count(len(paths), 'run')} for good, with logs and banks?\n\n"
+            if await self.app.push_screen_wait(Confirm(question + "\n".join(names), "Delete")):
+                await asyncio.to_thread(delete_runs, paths)
+                self._due.set()

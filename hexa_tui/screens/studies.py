@@ -1,0 +1,213 @@
+"""From a form's answers to a command, and to what it will do and cost. Then it runs as a child."""
+
+import asyncio
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.app import App
+
+from engine.core.errors import InputError
+from engine.core.own_files import PYTHON
+from engine.core.settings import Settings
+from engine.core.values import Data
+from engine.launch.experiments import configure, marked_bank, prepared
+from engine.launch.own_files import function_named
+from engine.store.run import RUNS, fresh_folder, open_bank
+from engine.sweeps.ablation import plan_ablation
+from engine.sweeps.plan import survey
+from engine.sweeps.planning import make_plan
+from hexa_tui.render.commands import options
+from hexa_tui.render.results import title
+from hexa_tui.render.sweeps import plan_view
+from hexa_tui.render.text import count, plain
+from hexa_tui.screens.folder import FolderScreen
+from hexa_tui.screens.starting import agreed
+from hexa_tui.screens.underway import Job, told, underway
+from levels.catalog import level_path
+from skills.documents import write_toml
+
+Answers = dict[str, str]
+_OUTPUT = RUNS / ".output"
+
+
+@dataclass(frozen=True)
+class Study:
+    job: Job
+    plan: RenderableType
+    models: Iterable[str]
+    """Those that it will call."""
+    caps: tuple[float, int | None]
+    file: tuple[Path, Data] | None = None
+    """A sweep file to write first."""
+
+
+def study_of(kind: str, answers: Answers) -> Study:
+    """Nothing is written in runs/. Empty answers are left to the command's defaults."""
+    return _KINDS[kind]({name: text.strip() for name, text in answers.items() if text.strip()})
+
+
+async def begin_study(app: App[Any], kind: str, answers: Answers) -> bool:
+    with told(app):
+        study = await asyncio.to_thread(study_of, kind, answers)
+        job = study.job
+        underway(app).check_unused([job.out])
+        if not await agreed(app, study.models, *study.caps):
+            return False
+        if study.file:
+            RUNS.mkdir(exist_ok=True)
+            write_toml(*study.file)
+        job.start(_OUTPUT, app.size.width - 5)
+        underway(app).jobs.append(job)
+        app.run_worker(_tell_of_end(app, job))
+        await app.push_screen(FolderScreen(job.out, job))
+        return True
+    return False
+
+
+async def resume_sweep(app: App[Any], folder: Path) -> None:
+    """One that the form made has its file beside it."""
+    if (file := folder.parent / f"{folder.name}.toml").is_file():
+        await begin_study(app, "file", {"file": str(file), "out": str(folder)})
+    else:
+        app.notify("To go on with a sweep, start its file again from the Study tab.")
+
+
+async def _tell_of_end(app: App[Any], job: Job) -> None:
+    await job.ended()
+    if not (isinstance(app.screen, FolderScreen) and app.screen.job is job) and not job.stopped:
+        words = f"The {job.title} has {job.state}. J shows it."
+        app.notify(words, severity="error" if job.state == "failed" else "information", timeout=15)
+
+
+def _words(answers: Answers, name: str) -> list[str]:
+    try:
+        words = [word.rstrip(",") for word in shlex.split(_needed(answers, name))]
+    except ValueError as error:
+        raise InputError(str(error) if name not in answers else "A quote is not closed.") from None
+    return [*dict.fromkeys(filter(None, words))]
+
+
+def _needed(answers: Answers, name: str) -> str:
+    if name not in answers:
+        raise InputError(f"Fill in the {name}.")
+    return answers[name]
+
+
+def _rest(answers: Answers, *taken: str) -> Answers:
+    return {name: text for name, text in answers.items() if name not in taken}
+
+
+def _caps(settings: Settings) -> tuple[float, int | None]:
+    return settings.max_cost, settings.max_tokens
+
+
+def _of_file(file: Path, out: Path | None, limits: Answers, words: list[str]) -> Study:
+    plan = make_plan(file, out, None, limits)
+    progress, caps = survey(plan), (plan.max_cost, plan.max_tokens)
+    # The caps that were agreed to hold, even if the file is edited meanwhile.
+    extra = [*options({"max_cost": caps[0], "max_tokens": caps[1]}), "--yes"]
+    next_step = "c compares the methods. On a method with a bank, a finds which skills matter."
+    job = Job("sweep", ["sweep", *words], plan.folder, extra, len(plan.runs), next_step)
+    models = sorted({model for run in progress.to_do for model in run.models})
+    return Study(job, plan_view(plan, progress), models, caps)
+
+
+def _file(answers: Answers) -> Study:
+    file, rest = Path(_needed(answers, "file")).expanduser(), _rest(answers, "file")
+    out = Path(rest["out"]) if "out" in rest else None
+    return _of_file(file, out, _rest(rest, "out"), [str(file), *options(rest)])
+
+
+def _grid(answers: Answers) -> Study:
+    levels, methods, models = (_words(answers, name) for name in ("levels", "methods", "models"))
+    rest = _rest(answers, "levels", "methods", "models")
+    entry = {
+        "levels": [str(path.absolute()) if (path := level_path(it)) else it for it in levels],
+        "methods": methods,
+        "models": [
+            f"{PYTHON}{Path(own[0]).absolute()}:{own[1]}" if (own := function_named(it)) else it
+            for it in models
+        ],
+    }
+    numbers = {k: int(v) if v.isdecimal() and k != "seeds" else v for k, v in rest.items()}
+    content, folder = {"defaults": numbers, "entries": {"grid": entry}}, fresh_folder("sweep")
+    file = folder.with_suffix(".toml")
+    with TemporaryDirectory() as aside:
+        write_toml(draft := Path(aside, file.name), content)
+        try:
+            study = _of_file(draft, folder, {}, [str(file)])
+        except ValueError as error:
+            cause = str(error).removeprefix(f"{draft}: ").removeprefix("entry 'grid': ")
+            raise InputError(cause.removeprefix("defaults: ")) from None
+    return Study(study.job, study.plan, study.models, study.caps, (file, content))
+
+
+def _frozen(answers: Answers) -> tuple[str, Data]:
+    bank = Path(_words(answers, "bank")[0]).expanduser()
+    if not (level := answers.get("level") or open_bank(bank).level):
+        raise InputError(f"{bank} names no level. Fill in the level.")
+    return str(bank), answers | {"level": level, "method": "offline", "bank": str(bank)}
+
+
+def _eval(answers: Answers) -> Study:
+    bank, given = _frozen(answers)
+    experiment, first = prepared(configure(given))
+    settings, out = experiment.settings, fresh_folder(f"{experiment.settings.level}-eval")
+    words = ["eval", bank, given["level"], *options(_rest(answers, "bank", "level"))]
+    job = Job("evaluation", words, out, ["--out", str(out)], 1, "Enter opens the run.")
+    plan = f"{title(settings)}\n{count(len(settings.seeds), 'episode')} with a frozen bank of "
+    plan += f"{len(first.entries)}, in {out}."
+    return Study(job, Text(plain(plan)), settings.language_models, _caps(settings))
+
+
+def _ablate(answers: Answers) -> Study:
+    bank, given = _frozen(answers)
+    plan = plan_ablation(configure(given), out := fresh_folder("ablation")).plan
+    words = ["bank", "ablate", bank, given["level"], *options(_rest(answers, "bank", "level"))]
+    next_step = "The verdict on each entry is below."
+    job = Job("ablation", words, out, ["--out", str(out), "--yes"], len(plan.runs), next_step)
+    settings = plan.runs[0].settings
+    return Study(job, plan_view(plan, survey(plan)), settings.language_models, _caps(settings))
+
+
+def _transfer(answers: Answers) -> Study:
+    from engine.agents.transfer import check_transfer
+
+    banks, level = _words(answers, "banks"), _needed(answers, "level")
+    rest, model = _rest(answers, "banks", "level"), _needed(answers, "model")
+    experiment = configure(rest | {"level": level, "evolver": model})
+    check_transfer([marked_bank(Path(bank)) for bank in banks], experiment)
+    settings = experiment.settings
+    out = Path(f"{fresh_folder(f'{settings.level}-transfer')}.toml")
+    words = ["bank", "transfer", *banks, "--to", level, *options(rest), "--out", str(out)]
+    job = Job("transfer", words, out, (), 0, "e evaluates the new bank.")
+    plan = f"{settings.model} reads {count(len(banks), 'bank')}, and writes one for {level}: {out}."
+    return Study(job, Text(plain(plan)), [settings.model], _caps(settings))
+
+
+def _train(answers: Answers) -> Study:
+    level, rest = _needed(answers, "level"), _rest(answers, "level", "sources")
+    sources = _words(answers, "sources") if "sources" in answers else []
+    _needed(answers, "model")
+    limits = Settings.of({"level": level, **{k: v for k, v in rest.items() if "max_" in k}})
+    out = fresh_folder("training")
+    words = ["train", level, *options(rest), *(["--from", *sources] if sources else [])]
+    job = Job("training", words, out, ["--out", str(out)], 1, "Enter opens the run.")
+    plan = f"It trains {rest['model']} on {level}. The weights land in {out / 'model'}."
+    return Study(job, Text(plain(plan)), [*filter(None, [rest.get("evolver")])], _caps(limits))
+
+
+_KINDS: dict[str, Callable[[Answers], Study]] = {
+    "grid": _grid,
+    "file": _file,
+    "eval": _eval,
+    "ablate": _ablate,
+    "transfer": _transfer,
+    "train": _train,
+}

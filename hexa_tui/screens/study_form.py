@@ -1,0 +1,209 @@
+"""The choices that set up a study, beside its plan and the command that will carry it out."""
+
+import asyncio
+import shlex
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Group
+from rich.text import Text
+from textual import events, work
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Grid, Horizontal, VerticalScroll
+from textual.content import Content
+from textual.screen import Screen
+from textual.suggester import Suggester
+from textual.widgets import Button, Footer, Input, Select, Static
+
+from engine.core.methods import METHODS
+from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Settings, usual
+from engine.models.catalog import OFFERS, served_models
+from hexa_tui.expected import EXPECTED
+from hexa_tui.render.text import one_line, plain
+from hexa_tui.widgets.setting_fields import help_of, label_of
+from levels.catalog import LEVELS
+
+if TYPE_CHECKING:
+    from engine.analysis.listing import Listed
+
+_CAPS = {"max_cost": usual("max_cost"), "max_tokens": ""}
+_GRID = {"levels": "catapult", "methods": "hexa react", "models": BUILTIN, "repeats": "3"}
+_FROZEN = {"bank": "", "level": "", "model": BUILTIN}
+_TRAINING = {"level": "catapult", "model": "", "algorithm": "grpo", "sources": "", "steps": "500"}
+KINDS: dict[str, tuple[str, dict[str, str]]] = {
+    "grid": ("Compare methods", _GRID | {"seeds": usual("seeds"), "turns": usual("turns")} | _CAPS),
+    "file": ("Sweep from a file", dict.fromkeys(("file", "out", *_CAPS), "")),
+    "ablate": ("Which skill matters?", _FROZEN | {"seeds": "2001-2040"} | _CAPS),
+    "eval": ("Evaluate a bank", _FROZEN | {"seeds": "2001-2050", "shift": ""} | _CAPS),
+    "transfer": ("Transfer banks", dict.fromkeys(("banks", "level", "model"), "") | _CAPS),
+    "train": ("Train a model", _TRAINING | {"lora": "", "bank": "", "evolver": ""} | _CAPS),
+}
+"""Each with its fields, and what they hold at first."""
+_HELP = {
+    "levels": "Names or files, with spaces between.",
+    "methods": "With spaces between.",
+    "models": "With spaces between.",
+    "repeats": "Runs of each method. A test between methods needs 3.",
+    "file": "A sweep's TOML file. Starting it again goes on with it.",
+    "out": "The sweep's folder.",
+    "bank": "A run or a bank file. In the table of runs, a and e fill this in.",
+    "banks": "Runs or bank files of other levels. In the table of runs, mark them and press t.",
+    "level": "A name or a file.",
+    "algorithm": "grpo, or sft on the wins of runs.",
+    "sources": "The runs whose wins sft imitates.",
+    "steps": "Updates of the weights.",
+    "lora": "The rank of a LoRA adapter. Empty trains all weights.",
+}
+_UNSET = {
+    "file": {"file": "FILE.toml", "out": "runs/FILE"} | dict.fromkeys(_CAPS, "the file's"),
+    "ablate": {"level": "the bank's"},
+    "eval": {"level": "the bank's"},
+    "transfer": {"model": "a language model"},
+    "train": {"model": "hf:NAME or hf:FOLDER", "evolver": "none"},
+}
+_STUDIES = "hexa_tui.screens.studies"
+
+
+class LastWord(Suggester):
+    def __init__(self, choices: Sequence[str]) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._choices = choices
+
+    async def get_suggestion(self, value: str) -> str | None:
+        word = value.rpartition(" ")[2]
+        found = (each for each in self._choices if word and each.startswith(word))
+        return next((value + each[len(word) :] for each in found), None)
+
+
+class StudyForm(Horizontal):
+    def __init__(self, kind: str = "grid", filled: Mapping[str, str] | None = None) -> None:
+        super().__init__()
+        self._kind = kind
+        self._answers = {name: dict(fields) for name, (_, fields) in KINDS.items()}
+        self._answers[kind] |= filled or {}
+        self._choices: dict[str, list[str]] = {
+            "level": [*LEVELS],
+            "method": [*METHODS],
+            "model": [BUILTIN, *OFFERS],
+            "bank": [],
+        }
+        self._fields, self._plan = Grid(classes="form"), Static("Planning…", markup=False)
+        self._help = Static(classes="note", markup=False)
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="choices", can_focus=False):
+            with self._fields:
+                yield Static("Study")
+                kinds = [(label, kind) for kind, (label, _) in KINDS.items()]
+                yield Select(kinds, value=self._kind, allow_blank=False, compact=True)
+                yield from self._controls()
+            yield from (Button("Start  ⏎", "primary", compact=True), self._help)
+        with VerticalScroll(classes="pane plan", can_focus=False) as pane:
+            pane.border_title = "Plan"
+            yield self._plan
+
+    def _controls(self) -> ComposeResult:
+        for name, value in self._answers[self._kind].items():
+            yield Static(label_of(name), classes="field", markup=False)
+            unset = usual(name) if name in Settings.model_fields and name != "level" else ""
+            unset = _UNSET.get(self._kind, {}).get(name, unset)
+            suggester = LastWord(self._choices.get(name.removesuffix("s"), ()))
+            yield Input(value, unset, suggester=suggester, compact=True, name=name, classes="field")
+
+    def on_show(self) -> None:
+        self._preview()
+        self._look_up()
+
+    @work(group="looking", exclusive=True)
+    async def _look_up(self) -> None:
+        shelves = await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
+        self._choices["bank"][:] = await asyncio.to_thread(shelves.past_banks)
+        self._choices["model"][:] = {BUILTIN: "", **OFFERS, **await served_models()}
+
+    async def on_select_changed(self, message: Select.Changed) -> None:
+        if message.value != self._kind:
+            self._kind = kind = str(message.value)
+            if kind in ("ablate", "eval") and (banks := self._choices["bank"]):
+                self._answers[kind]["bank"] = self._answers[kind]["bank"] or shlex.quote(banks[0])
+            await self._fields.remove_children(".field")
+            await self._fields.mount_all(self._controls())
+            self._preview()
+
+    def on_input_changed(self, message: Input.Changed) -> None:
+        answers, name = self._answers[self._kind], message.input.name or ""
+        if answers.get(name, message.value) != message.value:
+            answers[name] = message.value
+            self._preview()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        name = event.widget.name or ""
+        words = _HELP.get(name) or help_of(name)
+        if name in ("level", "levels", "methods", "models"):
+            words += f" → finishes a name: {', '.join(self._choices[name.removesuffix('s')])}."
+        self._help.update(Content(one_line(words)))
+
+    def on_input_submitted(self) -> None:
+        self.on_button_pressed()
+
+    def on_button_pressed(self) -> None:
+        if not any(each.group == "study" and each.is_running for each in self.workers):
+            self._begin()
+
+    @work(group="study")
+    async def _begin(self) -> None:
+        studies = await asyncio.to_thread(import_module, _STUDIES)
+        begun = await studies.begin_study(self.app, self._kind, {**self._answers[self._kind]})
+        if begun and isinstance(self.screen, StudyScreen):
+            self.screen.is_spent = True
+
+    @work(group="plan", exclusive=True)
+    async def _preview(self) -> None:
+        await asyncio.sleep(0.2)  # What is still being typed is not tried.
+        studies = await asyncio.to_thread(import_module, _STUDIES)
+        try:
+            answers = {**self._answers[self._kind]}
+            study = await asyncio.to_thread(studies.study_of, self._kind, answers)
+        except EXPECTED as error:
+            self._plan.update(Content.styled(plain(str(error)), "$text-warning"))
+        else:
+            command = Text.assemble(("\nThe command\n", "bold"), plain(study.job.command))
+            self._plan.update(Group(study.plan, command))
+
+
+class StudyScreen(Screen[None]):
+    """The form alone, filled in from the table."""
+
+    AUTO_FOCUS = "Button"
+    BINDINGS = [
+        Binding("escape", "dismiss", "Back"),
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, kind: str, filled: Mapping[str, str]) -> None:
+        super().__init__()
+        self._form, self.is_spent = StudyForm(kind, filled), False
+
+    def compose(self) -> ComposeResult:
+        yield from (Static(" ⬡ A new study", id="head"), self._form, Footer(compact=True))
+
+    def on_screen_resume(self) -> None:
+        """Back from a study that went well, the form is in the way. After a failure it is not."""
+        from hexa_tui.screens.underway import underway
+
+        if self.is_spent and underway(self.app).jobs[-1].state != "failed":
+            self.dismiss()
+        self.is_spent = False
+
+
+async def ask_for(app: App[Any], kind: str, banks: Sequence[Path], run: "Listed | None") -> None:
+    """`run` is the one whose model plays, unless the person names another."""
+    filled = {"banks" if kind == "transfer" else "bank": shlex.join(map(str, banks))}
+    model = run.figures.model if run else BUILTIN
+    # A py: model is code, which nothing loads until the person names it.
+    if model not in (BUILTIN, EXTERNAL, PERSON) and not model.startswith("py:"):
+        filled["model"] = model
+    await app.push_screen(StudyScreen(kind, filled))
