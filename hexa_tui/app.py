@@ -8,16 +8,17 @@ from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, NoReturn
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.reactive import var
 from textual.screen import Screen
 
 from hexa_tui.puzzles.picture import Glyphs
-from hexa_tui.render.text import plain
+from hexa_tui.render.text import one_line
 from hexa_tui.screens.home import HomeScreen
+from hexa_tui.terminal_input import survive_any_bytes
 from hexa_tui.themes import DARK, LIGHT
-from hexa_tui.widgets.dialogs import Confirm, Dialog
 
 FirstScreen = Callable[[], Screen[None]]
 
@@ -28,8 +29,9 @@ class Lab(App[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = [
-        Binding("question_mark", "help", "Help", tooltip="Every key and mark"),
-        Binding("q", "quit", "Quit"),
+        Binding("question_mark", "help", "Help", tooltip="Every key and mark", show=False),
+        Binding("f1", "help", "Help", tooltip="Every key and mark", show=False, priority=True),
+        Binding("q", "quit", "Quit", show=False),
         Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
         Binding("ctrl+c", "quit", "Quit", show=False),
         Binding("T", "switch_theme", "Light or dark", show=False),
@@ -54,6 +56,13 @@ class Lab(App[None]):
     def on_mount(self) -> None:
         self.push_screen(self._first(), self._go_home)
 
+    async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_typed and isinstance(self.screen, HomeScreen) and not self.screen.is_furnished:
+            self.screen.typed_ahead.append(event)
+        else:
+            await super().on_event(event)
+
     def _go_home(self, _: None) -> None:
         self.call_later(self.push_screen, HomeScreen())
 
@@ -70,7 +79,8 @@ class Lab(App[None]):
     def action_help(self) -> None:
         from hexa_tui.screens.help import Help
 
-        self.push_screen(Help())
+        if not isinstance(self.screen, Help):
+            self.push_screen(Help())
 
     def action_switch_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
@@ -81,6 +91,8 @@ class Lab(App[None]):
 
     async def action_quit(self) -> None:
         """Every finished turn is on disk already, so only typing can be lost."""
+        from hexa_tui.widgets.dialogs import Confirm, Dialog
+
         if any(isinstance(screen, Dialog) and screen.unsaved for screen in self.screen_stack):
             question = Confirm("Quit, and discard what you have typed?", "Quit")
             self.push_screen(question, lambda sure: self.exit() if sure else None)
@@ -90,7 +102,18 @@ class Lab(App[None]):
     def notify(self, message: str, **options: Any) -> None:
         """A message may quote a model or a file, so it is never markup."""
         options["markup"] = False
-        super().notify(plain(message), **options)
+        title = options.pop("title", "")
+        said = " · ".join(filter(None, map(one_line, [title, *message.splitlines()])))
+        super().notify(said, **options)
+
+    def on_notify(self) -> None:
+        """There is one status line, so a message takes the place of the one before."""
+        self.clear_notifications()
+
+    def panic(self, *renderables: Any) -> None:
+        """Textual exits with 0 after some crashes, such as one of its input thread."""
+        self._return_code = 1
+        super().panic(*renderables)
 
     def _fatal_error(self) -> None:
         """Textual's own crash report prints local variables, and one may hold a key."""
@@ -100,6 +123,7 @@ class Lab(App[None]):
 
 
 def open_lab(lab: Lab) -> NoReturn:
+    survive_any_bytes()
     asyncio.new_event_loop().run_until_complete(lab.run_async())
     # A normal exit would wait for threads, which may be loading an SDK or a long run. They
     # only read, and all that was written is on disk.

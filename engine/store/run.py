@@ -17,6 +17,7 @@ from engine.core.settings import EXTERNAL, Settings
 from engine.core.task_set import Experiment, Origin, TaskSet
 from engine.core.values import Value
 from engine.store.log import EventLog
+from engine.store.recorded import recording_at
 from engine.store.state import RunState
 from skills.bank import Bank
 from skills.documents import read_text, read_toml, validated, write_toml, write_whole
@@ -163,6 +164,11 @@ class Run:
         if self.is_writer:
             yield
             return
+        if recording_at(self.path):
+            raise InputError(
+                "A recorded run comes with hexa-lab, and is never changed. "
+                f"Copy its folder, or start a run with --bank {self.path}"
+            )
         lock = FileLock(self.path / ".lock")
         try:
             lock.acquire(timeout=0.2)  # Long enough to outlast a reader's probe.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from rich.style import Style
 
-from engine.tasks.puzzles.maps import WinMap
-from levels.placement import Placement
 from levels.scene import HALF_BOX
 from levels.shapes import Point, Shape
 
 if TYPE_CHECKING:
+    from engine.tasks.puzzles.maps import WinMap
     from engine.tasks.puzzles.marks import Mark
+    from levels.placement import Placement
 
 
 class Glyphs(StrEnum):
@@ -31,7 +31,7 @@ class Trail:
 
 @dataclass(frozen=True)
 class Overlay:
-    wins: WinMap
+    wins: "WinMap"
     marks: tuple["Mark", ...]
 
 
@@ -39,7 +39,7 @@ class Overlay:
 class Picture:
     shapes: tuple[Shape, ...] = ()
     trails: tuple[Trail, ...] = ()
-    earlier: tuple[Placement, ...] = ()
+    earlier: tuple["Placement", ...] = ()
     """Earlier tries, drawn as faint rings."""
     names: bool = False
     ticks: bool = False

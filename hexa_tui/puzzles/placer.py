@@ -74,6 +74,7 @@ class Placer(Vertical, can_focus=True):
     def begin(self, episode: Episode, draw: bool = True) -> None:
         """Without `draw`, the stage keeps what it is playing until the ghost is moved."""
         self._scene = puzzles_of(self.stage.run).scene(episode.start.seed)
+        self.stage.name_goal(self._scene)
         self._earlier = earlier = tuple(tries_of(episode))
         if draw:
             self._move(earlier[-1] if earlier else self.placement or Placement(0.0, 2.0, 0.5))

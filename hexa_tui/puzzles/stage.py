@@ -9,6 +9,7 @@ from engine.tasks.puzzles.puzzle_set import puzzles_of
 from engine.tasks.puzzles.what_if import branch_in, is_tampered
 from hexa_tui.puzzles.player import Player
 from levels.placement import Placement
+from levels.scene import Scene
 
 RINGS = 10
 """The earlier tries that are drawn. More would hide the scene."""
@@ -30,12 +31,15 @@ class Stage(Vertical):
             None if run.header.physics == PHYSICS_VERSION else differs
         )
 
+    def name_goal(self, scene: Scene) -> None:
+        self.border_title = self.heading = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
+
     def show_turn(
         self, episode: Episode, number: int, brief: bool = False, still: bool = False
     ) -> None:
         """That turn's rollout, if it had one, among the tries before it."""
         scene = puzzles_of(self.run).scene(episode.start.seed)
-        self.border_title = self.heading = f"{self.label} · {scene.goal[0]} → {scene.goal[1]}"
+        self.name_goal(scene)
         if self.run.header.physics == PHYSICS_VERSION:
             replayed = f"imported: replayed on {self.run.settings.engine}"
             self.border_subtitle = self.warning = replayed if episode.start.imported else None

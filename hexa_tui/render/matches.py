@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from engine.core.episode import Episode
 from engine.core.events import Ending
+from engine.core.settings import BUILTIN
 from engine.launch.match import Match
 from hexa_tui.render.results import agent_name, dollars
 from hexa_tui.render.text import count, one_line
@@ -58,6 +59,23 @@ def verdict_text(match: Match, seed: int) -> str:
     if not (winner and theirs):
         return f"Seed {seed}: you {_outcome(yours)}. The agent is still playing…"
     return f"{_VERDICTS[winner]}: you {_outcome(yours)}, it {_outcome(theirs)}.{over}"
+
+
+def why_nothing_was_learned(match: Match) -> str:
+    """After a lesson that left the person's bank as it was."""
+    run = match.you
+    proposals = [*run.state.evolutions.values()][-1].proposals
+    if problems := [it for each in proposals for it in (each.failure, *each.rejected) if it]:
+        return f"No new skill: {problems[0]}"
+    if run.settings.evolver_model != BUILTIN:
+        return "No new skill: the Evolver read your wins and proposed no edit."
+    room = min(run.settings.top_skills, run.settings.max_skills)
+    if sum(bool(skill.recipe) for skill in run.bank().skills) < room:
+        return "No new skill: the bank already has a recipe for your placement."
+    return (
+        f"No new skill: the agent tries {room} recipes, the bank has that many, and yours is "
+        "among them or no more promising. Teach in a match without a bank to keep it."
+    )
 
 
 def _outcomes(match: Match) -> list[Ending | None]:

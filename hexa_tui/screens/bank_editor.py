@@ -1,11 +1,12 @@
 """The skill pane's keys: every change goes through the Curator and makes a new version."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from textual.binding import Binding
 from textual.message import Message
 
+from engine.core.episode import Episode
 from engine.core.settings import BUILTIN
 from engine.core.values import Data
 from engine.launch.live import LiveRun
@@ -14,10 +15,11 @@ from hexa_tui.puzzles.skill_form import SkillForm
 from hexa_tui.screens.versions import VersionsScreen
 from hexa_tui.widgets.dialogs import Choose
 from hexa_tui.widgets.entry_form import EntryForm
+from hexa_tui.widgets.progress import Subject
 from hexa_tui.widgets.skill_pane import SkillPane
 from skills.bank import Bank
 from skills.edits import Edit, Op
-from skills.entries import KINDS, Kind
+from skills.entries import KINDS, Entry, Kind
 
 _ONLY_RECIPES = (
     "The built-in agent reads only recipes, so this skill will change nothing. Press e and "
@@ -48,6 +50,30 @@ class BankEditor(SkillPane):
     def __init__(self, live: LiveRun) -> None:
         super().__init__(live.run.state)
         self.live = live
+        self._chosen: Subject | None = None
+        self._is_editing = False
+
+    def show_for(self, chosen: Subject | None, retrieved: Collection[str]) -> None:
+        """The bank that a chosen episode played with, or that a chosen evolution made."""
+        if chosen is not self._chosen:
+            self._chosen, self._is_editing = chosen, False
+        version = None
+        if isinstance(chosen, Episode):
+            version = chosen.start.bank
+        elif chosen and chosen.saved:
+            version = chosen.saved.version
+        # The gate's episodes play with a bank that has yet to be saved.
+        is_past = not self._is_editing and (version or 0) <= self.live.run.state.bank_version
+        self.show(self.live.run.bank(version if is_past else None), retrieved)
+
+    def _entry_to_change(self) -> Entry | None:
+        """Changes go to the latest bank, so from here on that is shown."""
+        shown, self._is_editing = self.entry, True
+        self.show(self.live.run.bank(), self._retrieved)
+        if shown and shown.id not in self.bank.entries:
+            self.notify(f"{shown.id} is no longer in the bank. This is the latest version.")
+            return None
+        return self.entry
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.live.run.settings.rules.memory == "bank"
@@ -56,7 +82,7 @@ class BankEditor(SkillPane):
         self._open_form(Edit(op="add", kind=kind), dict.fromkeys(KINDS[kind].text_fields, ""))
 
     def action_edit(self, in_editor: bool) -> None:
-        if entry := self.entry:
+        if entry := self._entry_to_change():
             edit = Edit(op="refine", kind=entry.kind, targets=(entry.id,))
             self._open_form(edit, entry.text, in_editor)
 
@@ -64,7 +90,7 @@ class BankEditor(SkillPane):
         self.action_edit(False)
 
     def action_merge(self) -> None:
-        entry, other = self.entry, self.bank.entries.get(self.marked or "")
+        entry, other = self._entry_to_change(), self.bank.entries.get(self.marked or "")
         self.marked = entry.id if entry and not other else None
         self.redraw()
         if not entry or entry == other:
@@ -79,10 +105,12 @@ class BankEditor(SkillPane):
             self._open_form(edit, both | {entry.text_fields[0]: other.heading})
 
     def action_toggle_pin(self) -> None:
-        self._change("unpin" if self.entry and self.entry.pinned else "pin")
+        if entry := self._entry_to_change():
+            self._change("unpin" if entry.pinned else "pin")
 
     def action_toggle_mute(self) -> None:
-        self._change("unmute" if self.entry and self.entry.muted else "mute")
+        if entry := self._entry_to_change():
+            self._change("unmute" if entry.muted else "mute")
 
     def action_retire(self) -> None:
         self._change("retire")
@@ -114,7 +142,7 @@ class BankEditor(SkillPane):
             self.app.push_screen(Choose(f"Sources of {self.entry.id}", labels), go_to)
 
     def _change(self, op: Op) -> None:
-        if entry := self.entry:
+        if entry := self._entry_to_change():
             edit = Edit(op=op, kind=entry.kind, targets=(entry.id,))
             self._attempt(lambda: self.live.curator.edit(edit))
 
@@ -146,6 +174,6 @@ class BankEditor(SkillPane):
         )
 
     def _made(self, bank: Bank) -> None:
-        self.bank = bank
+        self.bank, self._is_editing = bank, True
         self.redraw(next((id for id, e in bank.entries.items() if e.written == bank.version), None))
         self.notify("\n".join(bank.changes), title=f"Bank v{bank.version}", timeout=3)

@@ -2,15 +2,19 @@
 
 import asyncio
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Button, Footer, Static, TabbedContent, TabPane
+from textual.widgets import Button, Static, TabbedContent, TabPane
 
-from hexa_tui.screens.setup_form import SetupForm
+from hexa_tui.widgets.key_bar import KeyBar
+
+if TYPE_CHECKING:  # Nothing that loads pydantic may come before the first frame.
+    from hexa_tui.screens.setup_form import SetupForm
 
 _TASK = ("level", "variant", "set")
 _EXPERIMENT = (
@@ -19,12 +23,14 @@ _EXPERIMENT = (
 )
 _MATCH = (*_TASK, "model", "bank", "seeds", "engine", "max_cost")
 _FIRST_CONTROL = {"new": "#experiment Button", "past": "#past Picker", "play": "#match Button"}
+_FIRST_CONTROL["recorded"] = "#recorded Picker"
 
 
 class HomeScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("n", "tab('new')", "New", tooltip="Set up an experiment"),
+        Binding("w", "tab('recorded')", "Watch a model", tooltip="Replay a recorded run"),
         Binding("o", "tab('past')", "Open a run", tooltip="Reopen or resume a run"),
         Binding("v", "tab('play')", "Play", tooltip="Play, against the agent or alone"),
         Binding("enter", "start", show=False),
@@ -32,14 +38,21 @@ class HomeScreen(Screen[None]):
         Binding("down", "app.focus_next", show=False),
     ]
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_furnished = False
+        self.typed_ahead: list[events.Event] = []
+        """The app leaves keys here until the form is there to take them."""
+
     def compose(self) -> ComposeResult:
         name, line = (" ⬡ hexa-lab", "bold $text-primary"), "  agents that learn by experiment"
         yield Static(Content.assemble(name, (line, "$foreground 70%")), id="head")
         with TabbedContent():
             yield TabPane("New experiment", id="new")
+            yield TabPane("Recorded runs", id="recorded")
             yield TabPane("Past runs", id="past")
             yield TabPane("Play", id="play")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         for pane in self.query(TabPane):
@@ -47,14 +60,22 @@ class HomeScreen(Screen[None]):
             pane.disable_messages(TabPane.Focused)
 
     def on_screen_resume(self) -> None:
-        self.call_next(self._furnish)
+        self.call_after_refresh(self._furnish)
 
     async def _furnish(self) -> None:
-        """Textual styles a new screen's widgets three times over, so the form comes after that."""
+        """After the first frame, since the form needs the settings, which are slow to load."""
+        from hexa_tui.screens.setup_form import SetupForm
+
         if not self.query(SetupForm):
             await self.query_one("#new").mount(SetupForm(_EXPERIMENT, "Start  ⏎", id="experiment"))
             self.action_tab(self.query_one(TabbedContent).active or "new")
+            self.app.call_later(self._take_typed_ahead)  # After the focus has moved.
         self.call_after_refresh(self._stock)
+
+    async def _take_typed_ahead(self) -> None:
+        self.is_furnished = True
+        while self.typed_ahead:
+            await self.app.on_event(self.typed_ahead.pop(0))
 
     def action_start(self) -> None:
         """Enter starts wherever the focus is, unless a control there has a use for it."""
@@ -71,7 +92,7 @@ class HomeScreen(Screen[None]):
             control.focus()
 
     @work(group="starting")
-    async def on_setup_form_submitted(self, message: SetupForm.Submitted) -> None:
+    async def on_setup_form_submitted(self, message: "SetupForm.Submitted") -> None:
         if sum(worker.group == "starting" for worker in self.workers) > 1:
             return
         starting = await asyncio.to_thread(import_module, "hexa_tui.screens.starting")
@@ -84,10 +105,13 @@ class HomeScreen(Screen[None]):
         await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
         from engine.models.catalog import served_models
         from engine.tasks.catalog import families
+        from hexa_tui.screens.recorded import RecordedShelf, recorded_banks
+        from hexa_tui.screens.setup_form import SetupForm
         from hexa_tui.screens.shelves import RunShelf, Scoreboard
 
         if not self.query(RunShelf):
             await asyncio.gather(
+                self.query_one("#recorded").mount(RecordedShelf()),
                 self.query_one("#past").mount(RunShelf()),
                 self.query_one("#play").mount(
                     SetupForm(_MATCH, "Play  ⏎", id="match"), Scoreboard()
@@ -101,7 +125,7 @@ class HomeScreen(Screen[None]):
         shelf = self.query_one(RunShelf)
         await asyncio.gather(shelf.reload(), self.query_one(Scoreboard).reload())
         for form in self.query(SetupForm):
-            form.offer(["bank"], shelf.banks)
+            form.offer(["bank"], shelf.banks | recorded_banks())
         if models := await served_models():
             for form in self.query(SetupForm):
                 form.offer(["model", "evolver"], models)

@@ -1,22 +1,30 @@
 """A person plays, alone or against the agent, with the same seeds, tools and turns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from engine.core.chat import ToolCall
 from engine.launch.match import Match
 from engine.tasks.catalog import tasks_of
 from hexa_tui.puzzles.board import PuzzleBoard
-from hexa_tui.render.matches import match_title, seed_marks, tally_text, verdict_text
+from hexa_tui.render.matches import (
+    match_title,
+    seed_marks,
+    tally_text,
+    verdict_text,
+    why_nothing_was_learned,
+)
 from hexa_tui.widgets.command_line import Called
 from hexa_tui.widgets.dialogs import Reader
+from hexa_tui.widgets.key_bar import KeyBar
 from hexa_tui.widgets.task_board import TaskBoard
+from skills.entries import Skill
 
 
 class PlayScreen(Screen[None]):
@@ -28,18 +36,18 @@ class PlayScreen(Screen[None]):
         Binding("escape", "dismiss", "Leave", tooltip="Leave the match; it is kept"),
     ]
 
-    def __init__(self, match: Match) -> None:
-        """This runs the task's code."""
+    def __init__(self, match: Match, skills: Sequence[Skill] = ()) -> None:
+        """This runs the task's code. The person is shown `skills` beside the rules."""
         super().__init__()
         self.match, you = match, match.you
         self.seed = next((s for s in match.seeds if not match.is_over(s)), match.seeds[0])
-        self.board = PuzzleBoard(you) if you.is_puzzle else TaskBoard(tasks_of(you))
+        self.board = PuzzleBoard(you, skills) if you.is_puzzle else TaskBoard(tasks_of(you), skills)
         self._head, self._news = Static(id="head", markup=False), Static(id="news", markup=False)
         self._trouble = ""
         self._yours, self._agents = asyncio.Lock(), asyncio.Lock()
 
     def compose(self) -> ComposeResult:
-        yield from (self._head, self._news, self.board, Footer(compact=True))
+        yield from (self._head, self._news, self.board, KeyBar())
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._deal)
@@ -80,7 +88,7 @@ class PlayScreen(Screen[None]):
     def action_teach(self) -> None:
         async def teach() -> None:
             bank = await self.match.teach()
-            changes = "\n".join(bank.changes) or "The Evolver changed nothing."
+            changes = "\n".join(bank.changes) or why_nothing_was_learned(self.match)
             use = f"Bring it to a run or a match with --bank {self.match.you.path}"
             self.notify(f"{changes}\n\n{use}", title=f"Your bank, v{bank.version}", timeout=20)
 

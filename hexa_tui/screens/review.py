@@ -25,9 +25,10 @@ class Checklist(Dialog[None]):
 
     DEFAULT_CLASSES = "-large"
     BINDINGS = [
-        Binding("space", "toggle_item", "Keep or leave out"),
+        Binding("space", "toggle_item", "Tick or untick"),
         Binding("a", "toggle_all", "All or none"),
-        Binding("ctrl+s", "go_on", "Go on"),
+        Binding("enter", "go_on", "Go on", priority=True),
+        Binding("ctrl+s", "go_on", show=False),
     ]
 
     def __init__(self, heading: str, items: Sequence[tuple[str, Text]], question: Question) -> None:
@@ -68,7 +69,7 @@ class Checklist(Dialog[None]):
         self.dismiss()
 
     def _fill(self, chosen: int | None) -> None:
-        marks = {True: ("✓ ", "bold $text-success"), False: ("✗ ", "bold $text-error")}
+        marks = {True: ("[x] ", "bold $text-primary"), False: ("[ ] ", "$foreground 60%")}
         labels = [
             Content.assemble(marks[index in self._kept], one_line(label))
             for index, (label, _) in enumerate(self._items)

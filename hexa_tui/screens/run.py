@@ -3,7 +3,6 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from engine.agents.actors import request_for
 from engine.agents.prompts import prompts_of
@@ -21,8 +20,10 @@ from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.run_view import RunView
 from hexa_tui.screens.take_turn import TakeTurn
 from hexa_tui.widgets.dialogs import Ask, Confirm, Reader
+from hexa_tui.widgets.key_bar import KeyBar
 
 _FOR_PUZZLES = ("toggle_map", "map_radius", "replay")
+_STEERING = ("toggle_pause", "step", "hint", "take_turn", "stop", "toggle_curating", "toggle_pace")
 
 
 class RunScreen(Screen[None]):
@@ -35,8 +36,8 @@ class RunScreen(Screen[None]):
         Binding("x", "stop", "Stop the run; it can go on later", show=False),
         Binding("g", "toggle_curating", "Curate", tooltip="Hold before each evolution, to curate"),
         Binding("f", "toggle_pace", "Fast", tooltip="Flat out, or at watching pace"),
-        Binding("left_square_bracket", "browse(-1)", "The episode before", show=False),
-        Binding("right_square_bracket", "browse(1)", "The episode after", show=False),
+        Binding("left_square_bracket", "browse(-1)", "Earlier", tooltip="The episode before"),
+        Binding("right_square_bracket", "browse(1)", "Later", tooltip="The episode after"),
         Binding("z", "follow", "Follow the run again", show=False),
         Binding("i", "prompt", "The exact prompt of the selected turn or pass", show=False),
         Binding("w", "toggle_map", "The map of winning placements, on or off", show=False),
@@ -45,8 +46,8 @@ class RunScreen(Screen[None]):
         Binding("1", "pane('scene')", "Go to the scene", show=False),
         Binding("2", "pane('actor')", "Go to the Actor", show=False),
         Binding("3", "pane('skills')", "Go to the skills, to edit them", show=False),
-        Binding("v", "play", "Play it yourself, against the agent and its bank", show=False),
-        Binding("R", "report", "The report on this run", show=False),
+        Binding("v", "play", "Play", tooltip="Play it yourself, against the agent and its bank"),
+        Binding("R", "report", "Report", tooltip="The report on this run"),
         Binding("escape", "leave", "Back to the home screen", show=False),
         # The replay's keys work from every pane.
         *(
@@ -64,7 +65,7 @@ class RunScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield self.view
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._offer_review)
@@ -72,6 +73,8 @@ class RunScreen(Screen[None]):
             self.call_after_refresh(self._drive, {})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _STEERING and self.live.status == "finished":
+            return False
         return self.live.run.is_puzzle or action not in _FOR_PUZZLES
 
     def action_toggle_pause(self) -> None:

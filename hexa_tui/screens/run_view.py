@@ -34,6 +34,7 @@ class RunView(Vertical):
         self.chosen: Subject | None = None
         """What the person is looking at. None follows the run."""
         self._drawn: object = None
+        self._finished = self.live.status == "finished"
         self._staged: tuple[str, int] | None = None
         self._glimpsed: tuple[str, int] | None = None
 
@@ -83,12 +84,15 @@ class RunView(Vertical):
         if showing == self._drawn:
             return
         self._drawn = showing
+        if self._finished != (live.status == "finished"):
+            self._finished = not self._finished
+            self.screen.refresh_bindings()
         episode = subject if isinstance(subject, Episode) else None
         self.progress.show(subject)
         self.query_one(StatusBar).show(live, self.progress, subject, self.flat_out)
         self.query_one(Notice).show(live, browsing=self.chosen is not None)
         try:
-            self.skills.show(live.run.bank(), episode.start.retrieved if episode else ())
+            self.skills.show_for(self.chosen, episode.start.retrieved if episode else ())
             if subject:
                 self.actor.show(subject, to_the_end=self.chosen is None)
             if episode:

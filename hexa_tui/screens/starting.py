@@ -1,7 +1,7 @@
 """From a form or a key to a screen. Nothing paid, and no stored code, starts without a yes."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from hexa_tui.expected import EXPECTED
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.widgets.dialogs import Confirm
+from skills.entries import Skill
 
 
 async def begin_run(app: App[Any], given: Data) -> None:
@@ -40,11 +41,11 @@ async def open_run(app: App[Any], path: Path, resume: bool = False) -> None:
             screen.action_toggle_pause()
 
 
-async def begin_match(app: App[Any], given: Data) -> None:
+async def begin_match(app: App[Any], given: Data, skills: Sequence[Skill] = ()) -> None:
     with _told(app):
         experiment = await asyncio.to_thread(configure_match, given)
         if await _agreed(app, experiment.settings):
-            await app.push_screen(PlayScreen(await Match.create(experiment)))
+            await app.push_screen(PlayScreen(await Match.create(experiment), skills))
 
 
 async def open_match(app: App[Any], match: Match) -> None:
@@ -68,15 +69,18 @@ async def challenge(app: App[Any], run: Run) -> None:
         given["model"] = model_of(run)
         if run.settings.prompts:
             given["prompts"] = run.path / PROMPTS
-        if given["model"] in (EXTERNAL, PERSON) and not run.is_puzzle:
-            given["model"] = BUILTIN  # Its agent is not here, so the person plays alone.
+        if is_away := given["model"] in (EXTERNAL, PERSON):
+            # The built-in agent stands in where it knows the task, and the person gets the bank.
+            given["model"] = BUILTIN
         if (origin := tasks.origin) and origin.source:
             # A class that Python handed over has no name that the catalogue knows.
             given["level"] = tasks.task_class if is_puzzle(origin.source) else origin.source
         elif origin:
             given |= {"level": str(copy_in(run.path, origin)), "goal": origin.goal}
-        unread = why_unread(Experiment(run.settings, tasks), run.bank())
-        await begin_match(app, given | {"bank": None if unread else str(run.path)})
+        settings = run.settings.model_copy(update={"model": BUILTIN}) if is_away else run.settings
+        unread = why_unread(Experiment(settings, tasks), run.bank())
+        given["bank"] = None if unread else str(run.path)
+        await begin_match(app, given, run.bank().skills if is_away else ())
 
 
 async def _may_run_code(app: App[Any], *runs: Run) -> bool:

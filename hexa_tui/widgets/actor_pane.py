@@ -1,7 +1,9 @@
 """What the Actor did, turn by turn, or what the Evolver made of a round."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -16,6 +18,7 @@ from engine.core.events import PassName
 from engine.store.state import Evolution, Pass
 from hexa_tui.render.results import dollars, spending
 from hexa_tui.render.text import count, one_line, plain
+from hexa_tui.render.tool_results import result_view
 from hexa_tui.widgets.dialogs import Picker
 from hexa_tui.widgets.progress import Subject
 
@@ -25,7 +28,8 @@ _ENDINGS = {"won": "$text-success", "lost": "$text-error", "error": "$text-warni
 @dataclass(frozen=True)
 class Row:
     label: Content
-    detail: Content
+    detail: Content | Callable[[], Content]
+    """A turn's is made only when it is looked at."""
     turn: Turn | None = None
     asked: Pass | None = None
 
@@ -94,10 +98,15 @@ def _turn_row(turn: Turn, episode: Episode) -> Row:
         one_line(arguments),
         (f"\n     {one_line(result.summary) if result else '…'}", "$foreground 60%"),
     )
-    exchange = [call_text(call) if call else "", result.text if result else ""]
+    return Row(label, partial(_turn_detail, turn, episode), turn=turn)
+
+
+def _turn_detail(turn: Turn, episode: Episode) -> Content:
+    said = call_text(turn.call) if turn.call else ""
     if episode.start.imported:
-        exchange = [exchange[0], _replay_note(turn), f"As recorded:\n{turn.answer}"]
-    return Row(label, _detail(turn.reply, "\n".join(filter(None, exchange))), turn=turn)
+        exchange = [said, _replay_note(turn), f"As recorded:\n{turn.answer}"]
+        return _detail(turn.reply, "\n".join(filter(None, exchange)))
+    return _detail(turn.reply, said, result_view(turn.result) if turn.result else None)
 
 
 def _replay_note(turn: Turn) -> str:
@@ -125,11 +134,12 @@ def _pass_row(name: PassName, progress: Pass) -> Row:
     return Row(label, _detail(reply, notes), asked=progress)
 
 
-def _detail(reply: Reply, answer: str) -> Content:
-    notes = [plain(answer), spending(reply.usage) if reply.usage.tokens else ""]
+def _detail(reply: Reply, answer: str, result: Content | None = None) -> Content:
+    asked = Content.styled(plain(answer), "$foreground 60%")
     parts = [
         spoken(reply.thinking, reply.text),
-        *(Content.styled(n, "$foreground 60%") for n in notes),
+        Content("\n").join(part for part in (asked, result) if part),
+        Content.styled(spending(reply.usage) if reply.usage.tokens else "", "$foreground 60%"),
     ]
     return Content("\n\n").join(part for part in parts if part)
 
@@ -142,8 +152,8 @@ class ActorPane(Vertical):
         pane: "ActorPane"
         row: Row
 
-    def __init__(self, label: str = "Actor") -> None:
-        super().__init__(id=label.lower(), classes="pane")
+    def __init__(self, label: str = "Actor", id: str = "actor") -> None:
+        super().__init__(id=id, classes="pane")
         self.label = self.border_title = label
         self.list, self.detail = Picker(), Static(markup=False)
         self._rows: list[Row] = []
@@ -184,6 +194,7 @@ class ActorPane(Vertical):
 
     def _explain(self) -> None:
         detail = self.row.detail if self.row else Content()
+        detail = detail() if callable(detail) else detail
         if detail != self.detail.content:
             self.detail.update(detail)
             self.query_one(VerticalScroll).scroll_home(animate=False)

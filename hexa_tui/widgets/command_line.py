@@ -21,6 +21,7 @@ from engine.core.values import Data
 from hexa_tui.render.text import one_line, plain
 from hexa_tui.widgets.dialogs import Dialog
 from hexa_tui.widgets.typed_calls import completed, tool_in, typed_call, usage
+from skills.entries import Skill
 
 
 @dataclass
@@ -40,10 +41,19 @@ def tool_list(tools: Sequence[ToolSpec]) -> Content:
     )
 
 
-def rules_and_tools(tasks: TaskSet) -> Content:
+def skill_list(skills: Sequence[Skill]) -> Content:
+    return Content("\n\n").join(
+        Content.assemble((one_line(it.title), "bold $text-accent"), "\n", one_line(it.principle))
+        for it in skills
+    )
+
+
+def rules_and_tools(tasks: TaskSet, skills: Sequence[Skill] = ()) -> Content:
     # A docstring's long lines were broken to fit a source file, not this pane.
     rules = re.sub(r"(?<=.{70})\n(?=[^\s*|-])(?!\d+\.)", " ", plain(tasks.rules))
-    return Content.assemble(rules, "\n\n", tool_list(tasks.specs))
+    return Content("\n\n").join(
+        filter(None, [Content(rules), skill_list(skills), tool_list(tasks.specs)])
+    )
 
 
 class _Completer(Suggester):

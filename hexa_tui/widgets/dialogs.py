@@ -9,11 +9,12 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Footer, Input, OptionList, Static, TextArea
+from textual.widgets import Button, Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.text import one_line, plain
+from hexa_tui.widgets.key_bar import KeyBar
 
 
 class Picker(OptionList):
@@ -72,7 +73,7 @@ class Dialog(ModalScreen[Answer]):
             frame.border_title = self._heading
             yield from self.body()
             yield self._problem
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar(show_command_palette=False)
 
     def on_unmount(self) -> None:
         self._hold.close()

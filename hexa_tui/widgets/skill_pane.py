@@ -49,7 +49,9 @@ class SkillPane(Vertical):
 
     def redraw(self, chosen: str | None = None) -> None:
         bank = self.bank
-        self.border_title = f"Skills · v{bank.version}" + " · curated" * bank.curated
+        latest = self._state.bank_version
+        version = f"v{bank.version}" + f" of {latest}" * (bank.version < latest)
+        self.border_title = f"Skills · {version}" + " · curated" * bank.curated
         gates = [each.gate for each in self._state.evolutions.values() if each.gate]
         passed = f"gate {sum(gate.accepted for gate in gates)}/{len(gates)} passed" if gates else ""
         legend = "▸ in the prompt" if self._retrieved else ""

@@ -6,6 +6,7 @@ from textual.widgets import Static
 
 from engine.core.episode import Episode
 from engine.launch.live import LiveRun
+from engine.store.recorded import recording_at
 from hexa_tui.render.results import dollars, title
 from hexa_tui.render.text import one_line, plain
 from hexa_tui.widgets.progress import ProgressRow, Subject
@@ -68,7 +69,8 @@ def _notice(live: LiveRun) -> str:
         fault = state.waiting
         return f"{fault.cause.rstrip('.')}. Trying again in {fault.wait:.0f} s." if fault else ""
     if live.status != "stopped":
-        return live.failure
+        recording = recording_at(live.run.path)
+        return live.failure or (f"A recording. {recording.how}" if recording else "")
     first, *more = (live.failure or state.paused or "The run is at rest.").strip().splitlines()
     if more:
         return f"{first:.100} … {more[-1]:.100}\nPress space to read it all, and to go on."

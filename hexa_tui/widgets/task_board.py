@@ -1,6 +1,7 @@
 """Playing any task by hand: its rules, what has happened, its picture, and the command line."""
 
 import re
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,6 +12,7 @@ from engine.core.episode import Episode
 from engine.core.task_set import TaskSet
 from hexa_tui.widgets.command_line import CommandLine, rules_and_tools
 from hexa_tui.widgets.task_pane import TaskPane, observations
+from skills.entries import Skill
 
 _ROOM_FOR_RULES = 110
 """Columns. With fewer, the rules head the turns and have no pane of their own."""
@@ -22,9 +24,9 @@ class TaskBoard(Vertical):
         Binding("pagedown", "page(1)", tooltip="Scroll your turns", show=False, priority=True),
     ]
 
-    def __init__(self, tasks: TaskSet) -> None:
+    def __init__(self, tasks: TaskSet, skills: Sequence[Skill] = ()) -> None:
         super().__init__()
-        self.line, self._about = CommandLine(tasks), rules_and_tools(tasks)
+        self.line, self._about = CommandLine(tasks), rules_and_tools(tasks, skills)
         self._rules, self._picture = TaskPane("Rules", id="rules"), TaskPane(id="picture")
         self._yours, self._theirs = TaskPane("You", id="moves"), TaskPane("Agent", id="agents")
         self._episodes: tuple[Episode | None, Episode | None] = None, None

@@ -7,6 +7,7 @@ from textual.widgets import Static
 
 from engine.core.episode import Episode, Turn
 from hexa_tui.render.text import one_line, plain
+from hexa_tui.render.tool_results import result_view
 
 _RECENT_TURNS = 60
 """More would make every turn slow to draw. The Actor's pane has them all."""
@@ -26,7 +27,7 @@ def _exchange(turn: Turn) -> Content:
     look = "" if not result else "$text-warning" if result.is_error else _VERDICTS[result.verdict]
     return Content.assemble(
         (f"{turn.number} ❯ {one_line(said)}\n", "bold $text-primary"),
-        (plain(result.text).strip("\n") if result else "…", look),
+        result_view(result, look) if result else "…",
     )
 
 

@@ -128,12 +128,9 @@ def skill_content(recipe: Recipe, evidence: Evidence, taken: Collection[str]) ->
 
 
 def _title(recipe: Recipe, partial: bool, taken: Collection[str]) -> str:
-    size = "Big" if recipe.radius >= 1 else "Mid" if recipe.radius >= 0.6 else "Small"
-    sides = ("behind", "ahead of") if recipe.mirror else ("left of", "right of")
-    place = f"{abs(recipe.dx):.1f} {sides[recipe.dx >= 0]} {recipe.anchor}"
-    title = f"Near miss {place}" if partial else f"{size} ball {place}"
-    if len(title) > LONGEST_TITLE:
-        title = f"{'Near' if partial else size}, {place}"
+    """The numbers come first, since a narrow pane shows only a title's start."""
+    numbers = f"r{recipe.radius:.2f} x{recipe.dx:+.2f} y{recipe.dy:+.2f}"
+    title = f"{numbers}, a near miss" if partial else f"{numbers} from {recipe.anchor}"
     endings = chain([""], (f" #{number}" for number in count(2)))
     titles = (_cut(title, LONGEST_TITLE - len(ending)) + ending for ending in endings)
     return next(each for each in titles if each not in taken)
