@@ -9,12 +9,13 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from hexa_tui.render.text import count, one_line, plain
 from hexa_tui.screens.run_table import RunTable
 from hexa_tui.screens.underway import Job
 from hexa_tui.widgets.dialogs import Confirm
+from hexa_tui.widgets.key_bar import KeyBar
 
 _BADGES = {"running": "$success", "finished": "$primary", "failed": "$error"}
 _NEWS = {
@@ -53,7 +54,7 @@ class FolderScreen(Screen[None]):
         if self.job:
             with VerticalScroll(self._output, id="output", classes="pane") as pane:
                 pane.border_title = "Output"
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         if self.job:

@@ -16,13 +16,14 @@ from textual.containers import Grid, Horizontal, VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
 from textual.suggester import Suggester
-from textual.widgets import Button, Footer, Input, Select, Static
+from textual.widgets import Button, Input, Select, Static
 
 from engine.core.methods import METHODS
 from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Settings, usual
 from engine.models.catalog import OFFERS, served_models
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.text import one_line, plain
+from hexa_tui.widgets.key_bar import KeyBar
 from hexa_tui.widgets.setting_fields import help_of, label_of
 from levels.catalog import LEVELS
 
@@ -188,7 +189,7 @@ class StudyScreen(Screen[None]):
         self._form, self.is_spent = StudyForm(kind, filled), False
 
     def compose(self) -> ComposeResult:
-        yield from (Static(" ⬡ A new study", id="head"), self._form, Footer(compact=True))
+        yield from (Static(" ⬡ A new study", id="head"), self._form, KeyBar())
 
     def on_screen_resume(self) -> None:
         """Back from a study that went well, the form is in the way. After a failure it is not."""
