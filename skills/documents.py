@@ -65,8 +65,10 @@ def write_toml(path: Path, content: Mapping[str, Any]) -> None:
     write_whole(path, text)
 
 
-def write_whole(path: Path, text: str) -> None:
-    with _written_aside(path, text.encode()) as finished:
+def write_whole(path: Path, content: str | bytes) -> None:
+    with _written_aside(
+        path, content.encode() if isinstance(content, str) else content
+    ) as finished:
         finished.replace(path)
 
 

@@ -225,6 +225,8 @@ class Ablated(Value):
     version: int
     model: str
     worth: dict[str, Worth]
+    alone: dict[str, Worth] = {}
+    """Of each skill by itself, against no entry."""
 
 
 class RecipeRehearsed(Value):

@@ -51,7 +51,9 @@ class ChatFormat:
         self._special = re.compile("|".join(map(re.escape, special.values())) or r"(?!)")
         closing = self._encode(self._render([_ASKED, _REPLIED], ask=False).partition(_MARK)[2])
         self._end = next((id for id in closing if id in special), tokenizer.eos_token_id)
-        self.ends = sorted({self._end, tokenizer.eos_token_id, *ends} - {None})
+        self.ends = sorted(
+            {id for id in (self._end, tokenizer.eos_token_id, *ends) if id is not None}
+        )
         self._has_system = self._shows([{"role": "system", "content": "<<it>>"}, _ASKED])
         tool = ToolSpec(name="<<it>>", description="", parameters={"properties": {}})
         answered = [_ASKED, _REPLIED, {"role": "tool", "content": "<<it>>"}]

@@ -1,4 +1,4 @@
-"""An ablation is a sweep of frozen evaluations: the whole bank, and one more for each entry."""
+"""An ablation is a sweep of evaluations: the bank without each entry, and each skill alone."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -19,7 +19,7 @@ from skills.entries import Entry, Skill
 from skills.files import load_bank, save_bank
 from skills.retrieval import retrieve
 
-_WHOLE = "whole"
+_WHOLE, _NONE = "whole", "none"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Ablation:
     """By the name of the run that plays it."""
     contrasts: dict[str, tuple[str, str]]
     """For each entry, the run with it and the run without."""
+    alone: dict[str, tuple[str, str]]
+    """For each skill, the run with it alone and the run with no entry."""
     left_out: dict[str, str]
     """The entries that are not tried, each with the reason."""
 
@@ -41,10 +43,15 @@ class Ablation:
             elif load_bank(file).entries != bank.entries:
                 raise InputError(f"{self.plan.folder} ablates another bank. Choose another --out.")
 
-    def worth(self) -> dict[str, Worth]:
+    def worth(self) -> tuple[dict[str, Worth], dict[str, Worth]]:
+        """In the bank, and alone. Those are two questions, each with its own correction."""
         results = {name: summarise(Run(self.plan.folder / name)).results for name in self.banks}
-        pairs = {id: (results[a], results[b]) for id, (a, b) in self.contrasts.items()}
-        return worth_of(pairs, self.plan.runs[0].settings.turns)
+
+        def measured(contrasts: dict[str, tuple[str, str]]) -> dict[str, Worth]:
+            pairs = {id: (results[a], results[b]) for id, (a, b) in contrasts.items()}
+            return worth_of(pairs, self.plan.runs[0].settings.turns)
+
+        return measured(self.contrasts), measured(self.alone)
 
 
 def plan_ablation(experiment: Experiment, folder: Path) -> Ablation:
@@ -72,6 +79,20 @@ def plan_ablation(experiment: Experiment, folder: Path) -> Ablation:
             contrasts[entry.id] = name, _WHOLE
         else:
             left_out[entry.id] = f"--top-{entry.kind}s leaves no room"
+    unread = [each for each in bank.entries.values() if _why_unread(each, settings)]
+
+    def run_with(entries: list[Entry], name: str) -> str:
+        """A bank that is played already is not played again."""
+        wanted = bank.holding([*entries, *unread])
+        same = (name for name, other in banks.items() if other.entries == wanted.entries)
+        banks.setdefault(name := next(same, name), wanted)
+        return name
+
+    alone = {
+        skill.id: (run_with([skill], f"alone-{number}"), run_with([], _NONE))
+        for number, skill in enumerate(bank.skills, start=1)
+        if skill.id in contrasts
+    }
     notes = tuple(
         f"Left out, as {reason}: {', '.join(id for id in left_out if left_out[id] == reason)}."
         for reason in dict.fromkeys(left_out.values())
@@ -90,7 +111,7 @@ def plan_ablation(experiment: Experiment, folder: Path) -> Ablation:
 
     runs = tuple(map(planned, banks))
     plan = Plan(folder, runs, settings.max_cost, settings.max_tokens, notes=notes)
-    return Ablation(plan, banks, contrasts, left_out)
+    return Ablation(plan, banks, contrasts, alone, left_out)
 
 
 def _why_unread(entry: Entry, settings: Settings) -> str:

@@ -11,7 +11,7 @@ from engine.core.errors import InputError
 from hexa_tui.cli import output
 from hexa_tui.cli.options import AsJson
 
-Format = StrEnum("Format", "terminal json csv markdown html")
+Format = StrEnum("Format", "terminal json csv markdown html tex")
 
 
 def report(
@@ -24,7 +24,11 @@ def report(
         Format | None, Option(case_sensitive=False, help="What to print.", show_default="terminal")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a .json, .csv, .md or .html file.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write a .json, .csv, .md, .html or .tex file, or a .svg, .png or .pdf figure.",
+        ),
     ] = None,
     baseline: Annotated[
         str | None,

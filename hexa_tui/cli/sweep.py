@@ -8,7 +8,6 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.table import Table
 from rich.text import Text
 from typer import Argument, Exit, Option, confirm
 
@@ -17,7 +16,6 @@ from hexa_tui.cli import output
 from hexa_tui.cli.options import AsJson, BankPath
 from hexa_tui.cli.output import err, print_json, say
 from hexa_tui.cli.run_options import WHEN_FROZEN, with_settings
-from hexa_tui.render.text import one_line
 
 if TYPE_CHECKING:
     from engine.sweeps.plan import Plan, SweepProgress
@@ -158,13 +156,13 @@ def ablate(
     yes: Annotated[bool, Option("--yes", "-y", help="Spend without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Play unseen seeds with and without each entry, and report what each is worth."""
+    """Play unseen seeds without each entry, and with each skill alone, to see their worth."""
     from engine.core.events import Ablated
     from engine.launch.experiments import configure
     from engine.store.run import Run, copy_in, fresh_folder, open_bank, read_header
     from engine.sweeps.ablation import plan_ablation
     from engine.tasks.catalog import FAMILIES
-    from hexa_tui.render.banks import effects
+    from hexa_tui.render.worth import ablation_view
 
     opened = open_bank(bank)
     if not level and bank.is_dir() and (kept := read_header(bank).level):
@@ -186,21 +184,24 @@ def ablate(
     ablation.write_banks()
     say(f"The runs are in {ablation.plan.folder}. To go on after a pause, give that as --out.")
     tell_the_rest(carry_out(ablation.plan, progress, jobs))
-    worth = ablation.worth()
+    worth, alone = ablation.worth()
+    model = ablation.plan.runs[0].settings.model
+    found = Ablated(version=opened.version, model=model, worth=worth, alone=alone)
     if as_json:
-        entries = [{"id": id, **each.model_dump()} for id, each in worth.items()]
+        entries = [
+            {
+                "id": id,
+                **each.model_dump(),
+                "alone": alone[id].model_dump() if id in alone else None,
+            }
+            for id, each in worth.items()
+        ]
         print_json({"entries": entries, "left_out": ablation.left_out})
     else:
-        table = Table("Entry", "Solve rate", "Turns", "Verdict", box=None, pad_edge=False)
-        table.caption = "With the entry less without it, and 95% intervals. Verdicts use Holm."
-        for id, each in worth.items():
-            name = Text(one_line(f"{id} {opened.entries[id].heading}"))
-            table.add_row(name, *effects(each), each.verdict)
-        output.out.print(table)
+        output.out.print(ablation_view(found, opened))
     if bank.is_dir():
         try:
             with (run := Run(bank)).writing():
-                model = ablation.plan.runs[0].settings.model
-                run.record(Ablated(version=opened.version, model=model, worth=worth))
+                run.record(found)
         except (InputError, OSError) as error:
             say(f"The lab will not show this, as it could not go into the run: {error}")

@@ -7,7 +7,6 @@ from rich.padding import Padding
 from rich.text import Text
 
 from engine.agents.prompts import rehearsal_text
-from engine.core.events import Worth
 from engine.tasks.puzzles.builtin.evidence import Evidence
 from hexa_tui.render.results import dollars
 from hexa_tui.render.text import count, one_line, plain
@@ -52,14 +51,6 @@ def details(entry: Entry) -> Text:
         if text
     ]
     return Text("\n").join([*lines, Text(facts(entry), style="dim")])
-
-
-def effects(worth: Worth) -> tuple[str, str]:
-    """On the solve rate, and on the turns."""
-    return (
-        "{:+.0%} ({:+.0%} to {:+.0%})".format(worth.solve_rate, *worth.solve_rate_interval),
-        "{:+.1f} ({:+.1f} to {:+.1f})".format(worth.turns, *worth.turns_interval),
-    )
 
 
 def bank_title(bank: Bank) -> str:

@@ -1,4 +1,4 @@
-"""A report as JSON, CSV, Markdown or HTML."""
+"""A report as JSON, CSV, Markdown, HTML, LaTeX or a figure."""
 
 import json
 import re
@@ -10,12 +10,16 @@ from engine.analysis.sources import PARTS, Source, Tally
 from engine.core.errors import InputError
 from hexa_tui.render.csv_text import as_csv
 from hexa_tui.render.text import one_line
+from hexa_tui.reports.curves import plots_of
+from hexa_tui.reports.figure import figure_bytes
+from hexa_tui.reports.latex import report_tex
 from hexa_tui.reports.outline import outline
 from hexa_tui.reports.page import report_html
 from hexa_tui.reports.terminal import axes, curve_rows
 from skills.documents import write_whole
 
-SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html"}
+SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".tex": "tex"}
+FIGURES = {".svg": "svg", ".png": "png", ".pdf": "pdf"}
 # An underscore inside a word is only an underscore.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _OF_RUN = ("run", "level", "method", "model")
@@ -35,14 +39,20 @@ def report_text(report: Report, format: str) -> str:
     return _WRITERS[format](report)
 
 
+def report_bytes(report: Report, format: str) -> bytes:
+    if format in FIGURES.values():
+        return figure_bytes(plots_of(report), format)
+    return report_text(report, format).encode()
+
+
 def write_report(report: Report, path: Path) -> None:
-    write_whole(path, report_text(report, format_of(path)))
+    write_whole(path, report_bytes(report, format_of(path)))
 
 
 def format_of(path: Path) -> str:
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} names no format: end it in one of {', '.join(SUFFIXES)}.")
-    return SUFFIXES[path.suffix.lower()]
+    if (suffix := path.suffix.lower()) not in (known := SUFFIXES | FIGURES):
+        raise InputError(f"{path} names no format: end it in one of {', '.join(known)}.")
+    return known[suffix]
 
 
 def _json(report: Report) -> str:
@@ -96,10 +106,11 @@ def _markdown(report: Report) -> str:
     for section in outline(report):
         blocks.append(f"## {_escaped(section.heading)}")
         table = section.table
-        if charts := section.charts:
+        if section.plots:
+            charts = section.plots.charts
             table = [["", *(f"{chart.title} ({axes(chart)})" for chart in charts)]] + [
-                [name, *(curve_rows(chart, chart.lines[row][1], 1)[0] for chart in charts)]
-                for row, (name, _) in enumerate(charts[0].lines)
+                [name, *(curve_rows(chart, chart.lines[row].values, 1)[0] for chart in charts)]
+                for row, name in enumerate(section.plots.names)
             ]
         if table[1:]:
             blocks.append("\n".join(_markdown_table(table)))
@@ -122,4 +133,5 @@ _WRITERS: dict[str, Callable[[Report], str]] = {
     "csv": _csv,
     "markdown": _markdown,
     "html": report_html,
+    "tex": report_tex,
 }

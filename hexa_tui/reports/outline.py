@@ -1,10 +1,7 @@
-"""What a report says, and in what order. The terminal, Markdown and HTML only lay it out."""
+"""What a report says, and in what order. The terminal and the files only lay it out."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from engine.analysis.curves import WINDOW
-from engine.analysis.methods import MethodScore
 from engine.analysis.report import Report
 from engine.analysis.sources import PARTS, Source
 from hexa_tui.render.results import (
@@ -17,11 +14,11 @@ from hexa_tui.render.results import (
 )
 from hexa_tui.render.text import count
 from hexa_tui.reports import words
-from hexa_tui.reports.efficiency import efficiency_sections
+from hexa_tui.reports.answer import answers, differences
+from hexa_tui.reports.curves import plot_sections
 from hexa_tui.reports.pairs import method_pairs, run_pairs
-from hexa_tui.reports.words import MOST_ROWS, ON_TEST, UNKNOWN, Chart, Section, span, turns_text
+from hexa_tui.reports.words import MOST_ROWS, ON_TEST, UNKNOWN, Section, span, turns_text
 
-MOST_LINES = 8
 _ON_TURNS = "Turns: the mean and its 95% interval, where a loss counts as the whole budget."
 
 
@@ -31,17 +28,18 @@ def outline(report: Report) -> list[Section]:
         f"{each.text}: {words.listing([names[run] for run in each.runs])}."
         for each in report.caveats
     ]
+    found = differences(report)
     sections = [
+        Section("In short", notes=[*answers(report, found).values()] if found else ()),
         *([_methods(report)] if len(report.runs) > 1 and report.methods else []),
         *_runs(report, names),
         _shifts(report, names),
         Section("Read with care", notes=caveats),
         *method_pairs(report),
         *run_pairs(report, names),
-        *efficiency_sections(report.efficiency),
-        *_curves(report, names),
+        *plot_sections(report),
     ]
-    return [each for each in sections if each.table[1:] or each.notes or each.charts]
+    return [each for each in sections if each.table[1:] or each.notes or each.plots]
 
 
 def _methods(report: Report) -> Section:
@@ -181,25 +179,3 @@ def _shifts(report: Report, names: dict[str, str]) -> Section:
         if run.shift and (run.set_apart or len(report.runs) <= MOST_ROWS)
     ]
     return Section("Shifted scenes", notes=notes)
-
-
-def _curves(report: Report, names: dict[str, str]) -> Iterator[Section]:
-    """A line for each run while they are few, and otherwise for each method."""
-    few, methods = len(report.compared) <= MOST_LINES, words.method_names(report.methods)
-    lines: list[tuple[str, Source | MethodScore]] = [
-        *((f"{m.id} {methods[m.id]}", m) for m in report.methods if not few),
-        *((names[run.run], run) for run in report.compared if few or not run.settings),
-    ]
-    levels = defaultdict[str | None, list[tuple[str, Source | MethodScore]]](list)
-    for name, each in lines:
-        if each.learning_curve:
-            levels[each.scenes_from].append((name, each))
-    for drawn in levels.values():
-        level = drawn[0][1].level
-        learning = [(name, each.learning_curve) for name, each in drawn]
-        within = [(name, each.solved_within) for name, each in drawn]
-        charts = [
-            Chart(f"Learning ({WINDOW} at a time)", "episode", learning),
-            Chart("Solved within k turns", "turn", within),
-        ]
-        yield Section(f"Curves: {level}" if level else "Curves", charts=charts)

@@ -10,9 +10,10 @@ from rich.text import Text
 
 from engine.analysis.report import Report
 from hexa_tui.render.bars import bars
+from hexa_tui.render.charts import Chart
 from hexa_tui.render.text import one_line
 from hexa_tui.reports.outline import outline
-from hexa_tui.reports.words import Chart, Section
+from hexa_tui.reports.words import Section
 
 _CHART_WIDTH = 25
 _LONGEST_UNBROKEN = 22
@@ -35,8 +36,8 @@ def _section(section: Section) -> Iterator[RenderableType]:
     yield Text(one_line(section.heading), "bold underline")
     if section.table[1:]:
         yield _table(section.table)
-    if section.charts:
-        yield _charts(section.charts)
+    if section.plots:
+        yield _charts(section.plots.charts)
     notes = Table.grid(padding=(0, 1))
     notes.add_column()
     notes.add_column(overflow="fold")
@@ -74,9 +75,9 @@ def _charts(charts: Sequence[Chart]) -> Table:
     table.add_column(overflow="fold")
     for chart in charts:
         table.add_column(f"{chart.title}\n{axes(chart)}", no_wrap=True, style="cyan")
-    for index, (name, _) in enumerate(lines):
-        drawn = (curve_rows(chart, chart.lines[index][1], height) for chart in charts)
-        table.add_row(Text(one_line(name)), *(Text("\n".join(rows)) for rows in drawn))
+    for index, line in enumerate(lines):
+        drawn = (curve_rows(chart, chart.lines[index].values, height) for chart in charts)
+        table.add_row(Text(one_line(line.name)), *(Text("\n".join(rows)) for rows in drawn))
     return table
 
 

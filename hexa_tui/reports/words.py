@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from pathlib import PurePath
 
@@ -12,6 +11,7 @@ from engine.analysis.methods import MethodScore
 from engine.analysis.sources import Source, described
 from engine.core.settings import Settings, TrainingSettings
 from engine.core.values import Data
+from hexa_tui.render.charts import Plots
 from hexa_tui.render.results import agent_name
 from skills.seeds import format_seeds
 
@@ -20,24 +20,12 @@ ON_TEST = {"main": "", "test": " (on test seeds)"}
 
 
 @dataclass(frozen=True)
-class Chart:
-    title: str
-    across: str
-    lines: Sequence[tuple[str, Sequence[float | None]]]
-    """None is where a line has not yet begun."""
-
-    @cached_property
-    def longest(self) -> int:
-        return max(len(line) for _, line in self.lines)
-
-
-@dataclass(frozen=True)
 class Section:
     heading: str
     table: Sequence[Sequence[str]] = ()
     """The header first."""
     notes: Sequence[str] = ()
-    charts: Sequence[Chart] = ()
+    plots: Plots | None = None
 
 
 UNKNOWN = "–"

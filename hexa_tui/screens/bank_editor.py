@@ -40,6 +40,7 @@ class BankEditor(SkillPane):
         Binding("u", "undo", "Undo your last change to the bank", show=False),
         Binding("y", "toggle_tree", "Show what each entry was built from", show=False),
         Binding("s", "sources", "Go to one of the entry's source episodes", show=False),
+        Binding("L", "life", "Life", tooltip="The entry's origin, its record and its worth"),
         Binding("d", "versions", "Diff", tooltip="Browse, compare and roll back versions"),
     ]
 
@@ -124,6 +125,12 @@ class BankEditor(SkillPane):
 
     def action_versions(self) -> None:
         self.app.push_screen(VersionsScreen(self.live))
+
+    def action_life(self) -> None:
+        from hexa_tui.screens.skill_life import SkillLife
+
+        if self.entry:
+            self.app.push_screen(SkillLife(self.live.run, self.bank, self.entry))
 
     def action_sources(self) -> None:
         if not (self.entry and self.entry.sources):

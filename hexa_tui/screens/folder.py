@@ -1,6 +1,7 @@
 """A folder of runs on a screen of its own, with the command that is writing it, if that is ours."""
 
 import asyncio
+from importlib import import_module
 from pathlib import Path
 
 from textual import work
@@ -32,6 +33,7 @@ class FolderScreen(Screen[None]):
         Binding("x", "stop", "Stop", tooltip="Stop the study; it can go on later"),
         Binding("o", "output", "Output", tooltip="Give the output the whole screen, or not"),
         Binding("e", "evaluate", "Evaluate", tooltip="Evaluate the bank that was transferred"),
+        Binding("k", "skills", "Skills", tooltip="The skills that were ablated"),
         Binding("escape", "dismiss", "Back", tooltip="Leave; a study goes on"),
     ]
 
@@ -66,6 +68,7 @@ class FolderScreen(Screen[None]):
             "stop": bool(job and job.is_running),
             "output": bool(job and job.runs),
             "evaluate": bool(job and not job.runs and job.state == "finished"),
+            "skills": bool(job and job.ablated and job.state == "finished"),
         }.get(action, True)
 
     @work
@@ -98,4 +101,10 @@ class FolderScreen(Screen[None]):
     async def action_evaluate(self) -> None:
         from hexa_tui.screens.study_form import ask_for
 
-        await ask_for(self.app, "eval", [self.table.folder], None)
+        await ask_for(self.app, "eval", [self.table.folder])
+
+    @work(group="opening", exclusive=True)
+    async def action_skills(self) -> None:
+        starting = await asyncio.to_thread(import_module, "hexa_tui.screens.starting")
+        assert self.job
+        await starting.open_run(self.app, self.job.ablated, pane="skills")

@@ -13,10 +13,12 @@ from hexa_tui.puzzles.placer import Placer
 from hexa_tui.puzzles.player import Player
 from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.screens.bank_editor import BankEditor
+from hexa_tui.screens.compare import CompareScreen
 from hexa_tui.screens.folder import FolderScreen
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.screens.run_table import RunTable
+from hexa_tui.screens.seeds import SideBySide
 from hexa_tui.widgets.command_line import CommandLine
 from hexa_tui.widgets.dialogs import Dialog
 from hexa_tui.widgets.task_board import TaskBoard
@@ -65,6 +67,8 @@ class Help(Dialog[None]):
         }
         of_studies = {
             "In the table of runs": self._keys(RunTable.BINDINGS),
+            "In a comparison": self._keys(CompareScreen.BINDINGS),
+            "Two runs side by side": self._keys(SideBySide.BINDINGS),
             "Following a study": self._keys(FolderScreen.BINDINGS),
         }
         sections = sections | of_studies if run else of_studies | sections

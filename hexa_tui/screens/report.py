@@ -1,7 +1,8 @@
-"""The report on some runs, as `hexa-lab report` prints it."""
+"""A report as `hexa-lab report` prints it, and saving it to a file."""
 
 import asyncio
-from collections.abc import Sequence
+from itertools import count as numbers
+from os.path import expanduser
 from pathlib import Path
 
 from rich.console import Console
@@ -9,23 +10,23 @@ from rich.segment import Segments
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
-from engine.analysis.report import Report, build_report
+from engine.analysis.report import Report
 from hexa_tui.expected import EXPECTED
-from hexa_tui.render.text import count
+from hexa_tui.reports.files import format_of, report_bytes
 from hexa_tui.reports.terminal import report_view
 from hexa_tui.widgets.dialogs import Dialog
+from skills.documents import write_new
 
 
 class ReportDialog(Dialog[None]):
     DEFAULT_CLASSES = "-large"
     DEFAULT_CSS = "ReportDialog VerticalScroll { height: 1fr; scrollbar-gutter: stable; }"
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        super().__init__(f"Report on {count(len(paths), 'run')}")
-        self._paths, self._page = paths, Static("Reading…", markup=False)
-        self._report: Report | None = None
+    def __init__(self, report: Report) -> None:
+        super().__init__("The whole report")
+        self._report, self._page = report, Static("Laying it out…", markup=False)
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self._page)
@@ -35,17 +36,44 @@ class ReportDialog(Dialog[None]):
 
     @work(exclusive=True)
     async def _show(self) -> None:
+        console = Console(width=self._page.size.width)
+        lines = await asyncio.to_thread(lambda: [*console.render(report_view(self._report))])
+        self._page.update(Segments(lines))
+
+
+class SaveReport(Dialog[None]):
+    DEFAULT_CSS = "SaveReport Input { margin-top: 1; }"
+
+    def __init__(self, report: Report) -> None:
+        super().__init__("Save")
+        self._report = report
+
+    def body(self) -> ComposeResult:
+        names = ("figure.pdf" if n == 1 else f"figure-{n}.pdf" for n in numbers(1))
+        note = ".pdf, .svg and .png save the figure, and .tex the tables.\n"
+        yield Static(f"{note}.html, .md, .csv and .json save the whole report.", classes="note")
+        yield Input(next(name for name in names if not Path(name).exists()), compact=True)
+
+    def on_input_submitted(self, message: Input.Submitted) -> None:
+        # Path.expanduser would raise for a name such as ~draft.pdf.
+        path = Path(expanduser(message.value.strip()))  # noqa: PTH111
+        if not any(each.node is self and each.is_running for each in self.workers):
+            self._save(path)
+
+    @work
+    async def _save(self, path: Path) -> None:
+        def write() -> None:
+            content = report_bytes(self._report, format_of(path))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_new(path, content)
+
         try:
-            report = self._report = self._report or await asyncio.to_thread(
-                build_report, self._paths
-            )
+            await asyncio.to_thread(write)
+        except FileExistsError:
+            self.complain(f"{path} exists already. Choose another name.")
         except EXPECTED as error:
-            self._page.display = False
             self.complain(error)
         else:
-            self._page.update(await asyncio.to_thread(_laid_out, report, self._page.size.width))
-
-
-def _laid_out(report: Report, width: int) -> Segments:
-    """Laying out long tables is slow too, so it is not left to the UI's loop."""
-    return Segments(Console(width=width).render(report_view(report)))
+            self.app.notify(f"Saved {path.resolve()}")
+            if self.is_current:
+                self.dismiss()

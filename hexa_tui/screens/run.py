@@ -16,7 +16,6 @@ from hexa_tui.puzzles.puzzle_pane import PuzzlePane
 from hexa_tui.render.commands import command_of
 from hexa_tui.render.prompts import request_text
 from hexa_tui.screens.go_on import GoOn
-from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.review import checklist_for
 from hexa_tui.screens.run_view import RunView
 from hexa_tui.screens.take_turn import TakeTurn
@@ -173,7 +172,9 @@ class RunScreen(Screen[None]):
             self.notify("No prompt was sent for this: the built-in Evolver is no language model.")
 
     def action_report(self) -> None:
-        self.app.push_screen(ReportDialog([self.live.run.path]))
+        from hexa_tui.screens.compare import CompareScreen
+
+        self.app.push_screen(CompareScreen([self.live.run.path]))
 
     def action_play(self) -> None:
         from hexa_tui.screens.starting import challenge

@@ -52,7 +52,7 @@ class RunTable(Vertical):
         self.folder, self._empty = folder, empty
         self.list, self.view = RunRows(), View()
         self.runs: Sequence[Listed] = ()
-        self._nodes: Sequence[Node] = ()
+        self._tree: Sequence[Node] = ()
         self._filter = Input(placeholder="words to look for", compact=True, classes="filter")
         self._totals = Static(classes="totals", markup=False)
         self._about = Static(classes="about", markup=False)
@@ -83,7 +83,7 @@ class RunTable(Vertical):
         while True:
             self._due.clear()
             if self.screen.is_active and self.region:  # Nothing is read for a table out of sight.
-                self.runs, self._nodes = await asyncio.to_thread(look, seconds)
+                self.runs, self._tree = await asyncio.to_thread(look, seconds)
                 self._show()
                 seconds = _READING
                 if any(run.figures.state == "unread" for run in self.runs):
@@ -96,7 +96,7 @@ class RunTable(Vertical):
         there = {run.found.path for run in self.runs}
         self.list.marked = {path: None for path in self.list.marked if path in there}
         self.list.empty = "No run matches. Escape clears the filter." if there else self._empty
-        self.list.show(self.view.rows(self._nodes))
+        self.list.show(self.view.rows(self._tree))
         states = [run.figures.state for run in self.runs]
         parts = [
             count(len(states), "run"),
@@ -155,7 +155,7 @@ class RunTable(Vertical):
             runs = [run for run in shown if run.found.path.parent == runs[0].found.path.parent]
         runs = runs if self.list.marked else sorted(runs, key=lambda run: run.found.path)
         if paths := [run.found.path for run in runs if run.figures.state != "damaged"]:
-            self._start("starting", "compare", paths)
+            self._start("compare", "compare", paths)
         elif runs:
             self.notify(runs[0].figures.why, severity="error")
 
@@ -164,7 +164,9 @@ class RunTable(Vertical):
             self.notify("That needs a run with a bank, such as one of hexa. Go to one first.")
             return
         runs = runs if kind == "transfer" else [min(runs, key=lambda run: run.found.path)]
-        self._start("study_form", "ask_for", kind, [run.found.path for run in runs], runs[0])
+        self._start(
+            "study_form", "ask_for", kind, [run.found.path for run in runs], runs[0].figures.model
+        )
 
     @work(group="starting", exclusive=True)
     async def _start(self, module: str, name: str, *arguments: Any) -> None:
@@ -195,7 +197,7 @@ class RunTable(Vertical):
 
     def action_fold_all(self) -> None:
         opened = not any(row.is_open for row in self.list.rows)
-        groups = (each for node in self._nodes for each in (node, *node.children) if each.children)
+        groups = (each for node in self._tree for each in (node, *node.children) if each.children)
         self.view.opened = {each.key: opened for each in groups}
         self._show()
         self.list.action_move(0)

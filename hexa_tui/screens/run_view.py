@@ -60,7 +60,7 @@ class RunView(Vertical):
 
     def on_resize(self) -> None:
         # The box is square, and a cell is twice as tall as wide.
-        tall = self.size.height - (2 if self.screen.has_class("-short") else 7)
+        tall = self.size.height - (2 if self.screen.has_class("-short") else 8)
         if self.puzzle:
             self.puzzle.styles.width = max(min(2 * tall - 2, self.size.width // 2), 20)
 

@@ -19,7 +19,6 @@ from engine.models.catalog import is_paid
 from engine.store.run import PROMPTS, Run, copy_in
 from engine.tasks.catalog import is_puzzle, tasks_of
 from hexa_tui.screens.play import PlayScreen
-from hexa_tui.screens.report import ReportDialog
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.screens.underway import told, underway
 from hexa_tui.widgets.dialogs import Confirm
@@ -33,18 +32,16 @@ async def begin_run(app: App[Any], given: Data) -> None:
             await _show_new(app, RunScreen(await create_run(experiment), start=True))
 
 
-async def open_run(app: App[Any], path: Path, resume: bool = False) -> None:
+async def open_run(app: App[Any], path: Path, resume: bool = False, pane: str = "") -> None:
     with told(app):
         if screen := underway(app).screen_of(path):
             screen.come_back()
         else:
             await app.push_screen(screen := RunScreen(await asyncio.to_thread(Run, path)))
+        if pane:
+            screen.call_after_refresh(screen.action_pane, pane)
         if resume and screen.live.status != "running":
             screen.action_toggle_pause()
-
-
-async def compare(app: App[Any], paths: Sequence[Path]) -> None:
-    await app.push_screen(ReportDialog(paths))
 
 
 async def begin_match(app: App[Any], given: Data, skills: Sequence[Skill] = ()) -> None:

@@ -170,8 +170,9 @@ def _ablate(answers: Answers) -> Study:
     bank, given = _frozen(answers)
     plan = plan_ablation(configure(given), out := fresh_folder("ablation")).plan
     words = ["bank", "ablate", bank, given["level"], *options(_rest(answers, "bank", "level"))]
-    next_step = "The verdict on each entry is below."
-    job = Job("ablation", words, out, ["--out", str(out), "--yes"], len(plan.runs), next_step)
+    run = Path(bank) if Path(bank).is_dir() else None
+    next_step = "The answer is below." + " k opens the skills, and L there one's life." * bool(run)
+    job = Job("ablation", words, out, ["--out", str(out), "--yes"], len(plan.runs), next_step, run)
     settings = plan.runs[0].settings
     return Study(job, plan_view(plan, survey(plan)), settings.language_models, _caps(settings))
 

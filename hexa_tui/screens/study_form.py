@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Group
 from rich.text import Text
@@ -26,9 +26,6 @@ from hexa_tui.render.text import one_line, plain
 from hexa_tui.widgets.key_bar import KeyBar
 from hexa_tui.widgets.setting_fields import help_of, label_of
 from levels.catalog import LEVELS
-
-if TYPE_CHECKING:
-    from engine.analysis.listing import Listed
 
 _CAPS = {"max_cost": usual("max_cost"), "max_tokens": ""}
 _GRID = {"levels": "catapult", "methods": "hexa react", "models": BUILTIN, "repeats": "3"}
@@ -200,10 +197,8 @@ class StudyScreen(Screen[None]):
         self.is_spent = False
 
 
-async def ask_for(app: App[Any], kind: str, banks: Sequence[Path], run: "Listed | None") -> None:
-    """`run` is the one whose model plays, unless the person names another."""
+async def ask_for(app: App[Any], kind: str, banks: Sequence[Path], model: str = BUILTIN) -> None:
     filled = {"banks" if kind == "transfer" else "bank": shlex.join(map(str, banks))}
-    model = run.figures.model if run else BUILTIN
     # A py: model is code, which nothing loads until the person names it.
     if model not in (BUILTIN, EXTERNAL, PERSON) and not model.startswith("py:"):
         filled["model"] = model

@@ -30,6 +30,8 @@ class Job:
     """What only this once needs: a new folder, or the yes that was given in the lab."""
     runs: int = 1
     next_step: str = ""
+    ablated: Path | None = None
+    """The run that gets an ablation's verdicts."""
     stopped: bool = False
     _process: "subprocess.Popen[bytes]" = field(init=False)
     log: Path = field(init=False)

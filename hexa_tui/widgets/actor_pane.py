@@ -187,6 +187,11 @@ class ActorPane(Vertical):
         self.list.fill([row.label for row in self._rows], index)
         self._explain()
 
+    def go_to(self, turn: int) -> None:
+        rows = (at for at, row in enumerate(self._rows) if row.turn and row.turn.number == turn)
+        self.list.fill([row.label for row in self._rows], next(rows, None))
+        self._explain()
+
     def stream(self, words: Content) -> None:
         """Show a reply that is still being written."""
         self.detail.update(words)

@@ -18,6 +18,9 @@ from engine.store.state import Evolution, RunState
 from hexa_tui.render.bars import bars
 from hexa_tui.render.results import step_text
 
+_FAINT = "$foreground 60%"
+_MARGIN = 4
+
 
 class Curve(Widget):
     ALLOW_SELECT = False
@@ -26,19 +29,40 @@ class Curve(Widget):
         super().__init__(id=id)
         self.label = self.border_title = label
         self._values: Sequence[float | None] = ()
-        self._top = 1.0
+        self._range, self._form, self._across = (0.0, 1.0), "", (1, 1)
 
-    def show(self, values: Sequence[float | None], top: float, overall: str) -> None:
-        self._values, self._top = values, top
+    def show(
+        self,
+        values: Sequence[float | None],
+        limits: tuple[float, float],
+        form: str,
+        overall: str,
+        across: tuple[int, int] | None = None,
+    ) -> None:
+        """`form` is the format of the limits, and `across` the ends of the other axis."""
+        self._values = [None if each is None else each - limits[0] for each in values]
+        self._range, self._form, self._across = limits, form, across or (1, len(values))
         self.border_subtitle = overall
         self.refresh()
 
     def render(self) -> Content:
-        width, height = self.size
-        # With a single row there is no border to carry the label.
-        label = f" {self.label.split()[0].lower()} " if height == 1 else ""
-        rows = bars(self._values, self._top, width - len(label), height)
-        return Content.assemble((label, "$foreground 60%"), "\n".join(rows))
+        (width, height), (low, high) = self.size, self._range
+        if height < 3:  # There is no border either, to carry the label.
+            label = f" {self.label.split()[0].lower()} "
+            row = bars(self._values, high - low, width - len(label), 1)[0]
+            return Content.assemble((label, _FAINT), row)
+        rows = bars(self._values, high - low, width - _MARGIN - 1, height - 1)
+        edges = [f"{high:{self._form}}┤", *"│" * (len(rows) - 1)]
+        lines = [
+            Content.assemble((edge.rjust(_MARGIN + 1), _FAINT), row)
+            for edge, row in zip(edges, rows, strict=True)
+        ]
+        first, last = map(str, self._across)
+        axis = first + last.rjust(max(len(rows[0]) - len(first), len(last) + 1), "─") * (
+            first != last
+        )
+        foot = f"{low:{self._form}}└".rjust(_MARGIN + 1) + axis.ljust(width - _MARGIN - 1, "─")
+        return Content("\n").join([*lines, Content.styled(foot, _FAINT)])
 
 
 Subject = Episode | Evolution
@@ -154,9 +178,11 @@ class ProgressRow(Horizontal):
         every = [rounds.get(number) for number in range(1, self.rounds + 1)]
         helped = f" ({so_far.assisted} assisted)" if so_far.assisted else ""
         rates = [each.solve_rate if each else None for each in every]
-        self._rate.show(rates, 1, f"{so_far.solve_rate or 0:.0%}{helped}")
+        self._rate.show(rates, (0, 1), ".0%", f"{so_far.solve_rate or 0:.0%}{helped}")
         turns = [each.charged_turns if each else None for each in every]
-        self._turns.show(turns, self._state.settings.turns, f"mean {so_far.charged_turns or 0:.1f}")
+        self._turns.show(
+            turns, (0, self._state.settings.turns), ".0f", f"mean {so_far.charged_turns or 0:.1f}"
+        )
 
     def _show_training(self) -> None:
         state, settings = self._state, self._state.settings
@@ -164,10 +190,11 @@ class ProgressRow(Horizontal):
             self._ended, self.score = ended, score(ended)
         tests = (state.tests.get(at) for at in range(self.rounds + 1) if is_tested(settings, at))
         rates = [each.solved / each.episodes if each else None for each in tests]
-        self._rate.show(rates, 1, f"{self.score.solve_rate:.0%}" if ended else "")
+        latest = f"{self.score.solve_rate:.0%}" if ended else ""
+        self._rate.show(rates, (0, 1), ".0%", latest, across=(0, self.rounds))
         least = -1 if settings.train_reward == "task" else 0
-        values = [each.loss if each.reward is None else each.reward - least for each in state.steps]
-        top = max([1e-9, *values]) if settings.algorithm == "sft" else 1 - least
+        values = [each.loss if each.reward is None else each.reward for each in state.steps]
+        limits = (0, max([0.01, *values])) if settings.algorithm == "sft" else (least, 1)
         to_come = [None] * (self.rounds - len(values))
-        self._turns.show([*values, *to_come], top, step_text(state.steps))
+        self._turns.show([*values, *to_come], limits, ".2g", step_text(state.steps))
         self.strip.border_subtitle = f"step {len(values)}/{self.rounds}"

@@ -7,9 +7,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from engine.core.events import Ablated
 from engine.store.state import RunState
-from hexa_tui.render.banks import details, effects, merit, record_in_play
+from hexa_tui.render.banks import details, merit, record_in_play
 from hexa_tui.render.text import one_line
+from hexa_tui.render.worth import effects, measures, verdict_of
 from hexa_tui.widgets.dialogs import Picker
 from skills.bank import Ancestor, Bank
 from skills.entries import Entry, Skill
@@ -70,40 +72,27 @@ class SkillPane(Vertical):
     def on_option_list_option_highlighted(self) -> None:
         if entry := self.entry:
             words = Content.from_rich_text(details(entry))
+            worth = worth_lines(self._state.ablation, entry.id)
             self.detail.update(
-                Content.assemble((one_line(entry.heading), "bold"), "\n", self._worth(entry), words)
+                Content.assemble((one_line(entry.heading), "bold"), "\n", worth, words)
             )
         else:
             self.detail.update(Content.styled("Nothing has been learned yet.", _FAINT))
 
-    def _worth(self, entry: Entry) -> Content:
-        ablation = self._state.ablation
-        if not (ablation and (worth := ablation.worth.get(entry.id))):
-            return Content()
-        rate, turns = effects(worth)
-        figures = f"solve rate {rate}, turns {turns}, in v{ablation.version} with {ablation.model}"
-        return Content.styled(
-            one_line(f"Ablation: {worth.verdict}; {figures}") + "\n", _VERDICTS[worth.verdict]
-        )
-
     def _rows(self) -> Iterator[tuple[Entry | None, Content]]:
-        family = {each.id: each for each in self.bank.ancestors} | self.bank.entries
         for heading, entries in (("", self.bank.skills), ("Mistakes", self.bank.mistakes)):
             if heading and entries:
                 yield None, Content.styled(heading, f"bold {_FAINT}")
             for entry in ranked(list[Entry](entries), self._state.settings):
                 yield entry, self._label(entry)
-                for line in _lineage(entry, family, "      ", {entry.id}) if self.as_tree else ():
+                for line in lineage(entry, self.bank, "      ") if self.as_tree else ():
                     yield None, Content(line)
 
     def _label(self, entry: Entry) -> Content:
         is_new = entry.written == self.bank.version > 0
         look = f"strike {_FAINT}" if entry.muted else "$text-success" if is_new else ""
         flag = "+" if entry.id == self.marked else "◆" if entry.pinned else "○" * entry.muted
-        ablation = self._state.ablation
-        verdict = (
-            worth.verdict if ablation and (worth := ablation.worth.get(entry.id)) else "unclear"
-        )
+        verdict = verdict_of(self._state.ablation, entry.id)
         record = record_in_play(entry) or (entry.rehearsed if isinstance(entry, Skill) else None)
         return Content.assemble(
             ("▸" if entry.id in self._retrieved else " ", "$text-accent"),
@@ -111,9 +100,25 @@ class SkillPane(Vertical):
             (f"{one_line(entry.id)} ", _FAINT),
             (flag and f"{flag} ", "$text-warning"),
             ("{}/{} ".format(*record) if record else "", "$text-accent"),
-            ("" if verdict == "unclear" else f"{verdict} ", _VERDICTS[verdict]),
+            (f"{verdict[1]} ", _VERDICTS[verdict[0]]) if verdict else "",
             (one_line(entry.heading), look),
         )
+
+
+def worth_lines(ablation: Ablated | None, id: str) -> Content:
+    if not (ablation and (found := measures(ablation, id))):
+        return Content()
+    lines = [
+        ("{}: {}; solve rate {}, turns {}\n".format(name, it.verdict, *effects(it)), it.verdict)
+        for name, it in found.items()
+    ]
+    heading = one_line(f"Ablation of v{ablation.version} with {ablation.model}") + "\n"
+    return Content.assemble((heading, _FAINT), *((line, _VERDICTS[look]) for line, look in lines))
+
+
+def lineage(entry: Entry, bank: Bank, indent: str) -> Iterator[str]:
+    family = {each.id: each for each in bank.ancestors} | bank.entries
+    return _lineage(entry, family, indent, {entry.id})
 
 
 def _lineage(

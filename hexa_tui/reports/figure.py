@@ -1,0 +1,114 @@
+"""A report's plots as a figure for a paper: a row for each level. Matplotlib draws it."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+from engine.core.errors import InputError
+from hexa_tui.render.charts import Chart, Plots, Rate
+from hexa_tui.render.text import one_line
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import SubFigure
+
+MOST_LINES, MOST_ROWS = 21, 40
+# Okabe and Ito's, which colour-blind readers can tell apart. Dashes serve a page printed in grey.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555")
+_DASHES = ("-", "--", "-.", ":")
+_LONGEST_NAME = 70
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e6e6e6",
+    "text.parse_math": False,  # A name with two dollar signs is only a name.
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hexa-lab",  # With no date either, the same report gives the same bytes.
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
+    "savefig.dpi": 300,
+}
+_UNDATED: dict[str, Any] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
+
+
+def figure_bytes(rows: Sequence[Plots], format: str) -> bytes:
+    if not rows:
+        raise InputError("No episode has been scored yet, so there is nothing to draw.")
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"A figure holds up to {MOST_ROWS} levels. Give the runs of fewer.")
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    heights = [
+        max(2.3, 0.9 + 0.16 * len(it.rates[:MOST_LINES])) + _legend_height(it) for it in rows
+    ]
+    with rc_context(_STYLE):
+        figure = Figure((7.2, sum(heights)), layout="constrained")
+        parts = figure.subfigures(len(rows), squeeze=False, height_ratios=heights)
+        for part, plots in zip(parts.flat, rows, strict=True):
+            _draw_row(part, plots)
+        figure.savefig(file := BytesIO(), format=format, metadata=_UNDATED.get(format))
+    return file.getvalue()
+
+
+def _columns(plots: Plots) -> int:
+    return max(min(100 // (max(map(len, plots.names)) + 8), len(plots.names)), 1)
+
+
+def _legend_height(plots: Plots) -> float:
+    return 0.17 * -(-len(plots.names[:MOST_LINES]) // _columns(plots))
+
+
+def _draw_row(row: "SubFigure", plots: Plots) -> None:
+    names = plots.names[:MOST_LINES]
+    left_out = f" (the first {MOST_LINES} of {len(plots.names)})" * (names != plots.names)
+    row.suptitle(_label(plots.caption) + left_out, fontweight="bold", fontsize=9)
+    panels = [*row.subplots(1, len(plots.charts) + bool(plots.rates), squeeze=False).flat]
+    if plots.rates:
+        _draw_rates(panels.pop(0), plots.rates[:MOST_LINES], names)
+    for axes, chart in zip(panels, plots.charts, strict=True):
+        _draw_chart(axes, chart)
+    labels = [*map(_label, names)]
+    row.legend(
+        panels[0].lines, labels, loc="outside lower center", ncols=_columns(plots), frameon=False
+    )
+
+
+def _draw_rates(axes: "Axes", rates: Sequence[Rate], names: Sequence[str]) -> None:
+    for y, (name, mean, (low, high), runs) in enumerate(rates):
+        colour = _COLOURS[names.index(name) % len(_COLOURS)] if name in names else "#999999"
+        axes.barh(y, 100 * mean, 0.6, color=colour, alpha=0.6)
+        axes.plot([100 * low, 100 * high], [y, y], "|-", color="black", lw=0.9, clip_on=False)
+        dots = [100 * each for each in runs] if runs[1:] else []
+        axes.plot(dots, [y] * len(dots), "o", color="black", ms=2, clip_on=False)
+    axes.set_yticks(range(len(rates)), [_label(rate.name, 24) for rate in rates])
+    axes.set(xlim=(0, 100), ylim=(len(rates) - 0.3, -0.7), xlabel="% solved")
+    axes.set(title="Solve rate, 95% interval", axisbelow=True)
+    axes.grid(False, axis="y")
+
+
+def _draw_chart(axes: "Axes", chart: Chart) -> None:
+    for index, line in enumerate(chart.lines[:MOST_LINES]):
+        axes.plot(
+            [x for x, _ in line.points],
+            [100 * y for _, y in line.points],
+            color=_COLOURS[index % len(_COLOURS)],
+            ls=_DASHES[index % len(_DASHES)],
+            marker="o" if line.measured or not line.points[1:] else "",
+            ms=3,
+            lw=1.4,
+            clip_on=False,
+        )
+    axes.set(title=chart.title, xlabel=f"{chart.across}s", ylabel="% solved", ylim=(0, 100))
+    axes.locator_params("x", integer=True, nbins=5)
+
+
+def _label(name: str, most: int = _LONGEST_NAME) -> str:
+    name = one_line(name)
+    return name if len(name) <= most else f"{name[: most - 1]}…"

@@ -1,0 +1,172 @@
+"""Some runs compared: the answer, the figures behind it, and their plots."""
+
+import asyncio
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from engine.analysis.report import Report, build_report
+from hexa_tui.expected import EXPECTED
+from hexa_tui.render.charts import Plots
+from hexa_tui.render.text import count, one_line, plain
+from hexa_tui.reports.answer import Difference, answers, differences
+from hexa_tui.reports.curves import plots_of
+from hexa_tui.reports.entrants import Entrant, entrants
+from hexa_tui.reports.words import span
+from hexa_tui.screens.report import ReportDialog, SaveReport
+from hexa_tui.screens.seeds import SeedList
+from hexa_tui.screens.study_form import ask_for
+from hexa_tui.widgets.dialogs import Picker
+from hexa_tui.widgets.key_bar import KeyBar
+from hexa_tui.widgets.plots import PlotRow
+
+_FAINT = "$foreground 60%"
+
+
+class CompareScreen(Screen[None]):
+    AUTO_FOCUS = "Picker"
+    BINDINGS = [
+        Binding("enter", "seeds", "Seeds", tooltip="The seeds behind it", priority=True),
+        Binding("s", "save", "Save figure", tooltip="Save the figure, the tables or the report"),
+        Binding("a", "ablate", "Ablate", tooltip="Find which of the leader's skills matter"),
+        Binding("r", "report", "Report", tooltip="The whole report, with its cautions"),
+        Binding("p", "next_plots", "Next plots", tooltip="The plots of the next level"),
+        Binding("escape", "dismiss", "Back"),
+    ]
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        super().__init__()
+        self._paths, self.command = paths, shlex.join(["hexa-lab", "report", *map(str, paths)])
+        self._report: Report | None = None
+        self._differences: Sequence[Difference] = ()
+        self._answers: dict[str | None, str] = {}
+        self._entrants: Sequence[Entrant] = ()
+        self._pages: Sequence[Plots] = ()
+        self._page = -1
+        self._answer = Static("Reading…", id="answer", markup=False)
+        self._table, self._list, self._plots = Static(markup=False), Picker(), PlotRow()
+
+    def compose(self) -> ComposeResult:
+        yield Static(f" ⬡ Report on {count(len(self._paths), 'run')}", id="head", markup=False)
+        yield self._answer
+        with Horizontal(id="figures"):
+            with VerticalScroll(self._table, id="methods", classes="pane", can_focus=False) as pane:
+                pane.border_title, pane.border_subtitle = "Methods", "95% intervals"
+            with Vertical(self._list, id="differences", classes="pane") as pane:
+                pane.border_title, pane.border_subtitle = "Differences", "p with Holm's correction"
+        yield self._plots
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def _read(self) -> Report:
+        report = build_report(self._paths)
+        self._differences, self._pages = differences(report), plots_of(report)
+        self._answers = answers(report, self._differences)
+        self._entrants = sorted(entrants(report).values(), key=lambda it: (-it.mean, it.turns))
+        return report
+
+    @work
+    async def _load(self) -> None:
+        try:
+            self._report = await asyncio.to_thread(self._read)
+        except EXPECTED as error:
+            self._answer.update(Content.styled(plain(str(error)), "$text-error"))
+            return
+        self.set_class(bool(self._differences), "-differing")
+        self._list.fill([self._label(each) for each in self._differences], 0)
+        self.refresh_bindings()
+        await self.on_option_list_option_highlighted()
+
+    def _label(self, it: Difference) -> Content:
+        level = f"{it.contrast.level}: " * (len(self._answers) > 1)
+        verdict = ("clear", "bold $text-success") if it.contrast.is_real else ("unclear", _FAINT)
+        return Content.assemble(
+            (one_line(f"{level}{it.ahead.name} − {it.behind.name}  "), "bold"),
+            verdict,
+            (f", {it.p}\n", _FAINT),
+            f"  {it.points} points   {it.turns} turns",
+        )
+
+    @property
+    def _difference(self) -> Difference | None:
+        return self._differences[self._list.highlighted or 0] if self._differences else None
+
+    async def on_option_list_option_highlighted(self) -> None:
+        level = it.contrast.level if (it := self._difference) else next(iter(self._answers), None)
+        pages = [at for at, page in enumerate(self._pages) if page.level == level]
+        if self._page not in pages:
+            await self._show(level, pages[0] if pages else -1)
+
+    async def action_next_plots(self) -> None:
+        page = (self._page + 1) % len(self._pages)
+        await self._show(self._pages[page].level, page)
+
+    async def _show(self, level: str | None, page: int) -> None:
+        assert self._report
+        answer = self._answers.get(level, "No episode has been scored yet.")
+        cautions = len(self._report.caveats)
+        care = f"  r shows {count(cautions, 'caution')}." * bool(cautions)
+        self._answer.update(Content.assemble((one_line(answer), "bold"), (care, "$text-warning")))
+        self._table.update(_methods([it for it in self._entrants if it.scores.level == level]))
+        self._page, self._plots.visible = page, page >= 0
+        if page >= 0:
+            await self._plots.show(self._pages[page].charts, self._pages[page].caption)
+
+    @property
+    def _with_bank(self) -> Entrant | None:
+        sides = (it.ahead, it.behind) if (it := self._difference) else self._entrants
+        return next((it for it in sides if it.runs[0].last_bank or it.runs[0].bank), None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action != "dismiss" and not self._report:
+            return False
+        possible = {"seeds": self._differences, "next_plots": self._pages[1:]}
+        return bool((possible | {"ablate": self._with_bank}).get(action, True))
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_seeds()
+
+    def action_seeds(self) -> None:
+        if self._difference:
+            self.app.push_screen(SeedList(self._difference))
+
+    def action_save(self) -> None:
+        assert self._report
+        self.app.push_screen(SaveReport(self._report))
+
+    def action_report(self) -> None:
+        assert self._report
+        self.app.push_screen(ReportDialog(self._report))
+
+    async def action_ablate(self) -> None:
+        if side := self._with_bank:
+            run = side.runs[0]
+            await ask_for(self.app, "ablate", [Path((*run.pieces, run.run)[0])], run.model or "")
+
+
+def _methods(sides: Sequence[Entrant]) -> Table:
+    table = Table(box=None, pad_edge=False, expand=True)
+    table.add_column("", overflow="fold", ratio=1)
+    for heading in ("Runs", "Solved", "Turns"):
+        table.add_column(heading, no_wrap=True, justify="right")
+    for it in sides:
+        solved = Text.assemble(f"{it.mean:.0%}", (f" ({span(it.interval)})", "dim"))
+        table.add_row(Text(one_line(it.name)), str(len(it.runs)), solved, f"{it.turns:.1f}")
+    return table
+
+
+async def compare(app: App[Any], paths: Sequence[Path]) -> None:
+    await app.push_screen(CompareScreen(paths))
