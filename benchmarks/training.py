@@ -1,13 +1,14 @@
 """Does GRPO really learn, how does the hybrid compare, and how much of a step is our own code?
 
 python -m benchmarks.training [FOLDER], with the `train` extra. The runs stay in FOLDER.
+python -m benchmarks.training hf:NAME takes two steps with that model, and plays from its folder.
 """
 
 import asyncio
 import sys
 import time
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 
 import torch
 
@@ -20,7 +21,7 @@ from engine.training.start import configure_training, create_training, train_to_
 
 TASK = {"level": "down_to_earth", "turns": 2, "test_seeds": "1001-1200"}
 TRAINING = TASK | {"reply_tokens": 40, "group": 8, "micro_batch": 8, "save_every": 1000}
-GRPO = TRAINING | {"steps": 150, "test_every": 50, "learning_rate": 5e-4}
+GRPO = TRAINING | {"steps": 150, "seeds_per_step": 4, "micro_batch": 32, "learning_rate": 3e-4}
 
 
 async def random_placement(task, dice):
@@ -52,12 +53,27 @@ def judge(run):
     pairs = list(zip(before, after, strict=True))
     p = mcnemar(pairs.count((True, False)), pairs.count((False, True)))
     print(f"Solved {sum(before)} before and {sum(after)} after, of {len(pairs)}; paired p {p:.1g}")
-    own, whole = (
-        sum(getattr(e, key) for e in run.state.steps) for key in ("own_seconds", "seconds")
-    )
-    steps = len(run.state.steps)
-    print(f"A step: {whole / steps:.2f} s, {own / whole:.1%} of it ours, physics included")
+    time_steps(run)
     return sum(after) >= 2 * sum(before) and p < 0.01
+
+
+def time_steps(run):
+    steps = run.state.steps
+    own, whole = sum(each.own_seconds for each in steps), sum(each.seconds for each in steps)
+    print(f"A step: {whole / len(steps):.2f} s, {own / whole:.1%} of it ours, physics included")
+
+
+async def real_model(folder, model):
+    given = TASK | {"model": model, "reply_tokens": 48, "steps": 2, "test_seeds": "1001-1002"}
+    time_steps(await trained(folder / "grpo", given))
+    again = TASK | {"method": "react", "model": f"hf:{folder / 'grpo'}", "reply_tokens": 48}
+    run = await create_run(
+        configure(again | {"seeds": "2001-2002", "test_seeds": ""}), folder / "play"
+    )
+    await run_to_end(run)
+    print(
+        f"From its folder it played {sum(bool(e.end) for e in run.state.episodes.values())} episodes"
+    )
 
 
 async def hybrid(folder, model):
@@ -71,6 +87,9 @@ async def hybrid(folder, model):
 
 
 def main():
+    if sys.argv[1:] and sys.argv[1].startswith("hf:"):
+        with TemporaryDirectory() as folder:
+            return asyncio.run(real_model(Path(folder), sys.argv[1]))
     torch.set_num_threads(1)
     folder, began = Path(sys.argv[1] if sys.argv[1:] else mkdtemp()).absolute(), time.monotonic()
     model = make_model(folder / "small", configure(TASK), range(2001, 2301), random_placement, 250)

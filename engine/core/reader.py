@@ -51,7 +51,8 @@ def with_calls_read(reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
         return reply
     if reply.calls:
         calls = tuple(mended_call(call, tools) for call in reply.calls)
-        if repr(calls[0]) == repr(reply.calls[0]):  # As text, since 4.0 == 4.
+        first, written = calls[0], reply.calls[0]
+        if first is written or repr(first) == repr(written):  # As text, since 4.0 == 4.
             return reply
         return reply.model_copy(update={"calls": calls, "recovered": reply.recovered or "form"})
     try:

@@ -38,7 +38,7 @@ ENGINES = {
     ),
     "box2d": Engine(
         "engine.physics.box2d_simulation:Box2DSimulation",
-        "engine.physics.box2d_rules:why_illegal",
+        "levels.box2d_rules:why_illegal",
         "Box2D",
         frames_baskets=True,
     ),

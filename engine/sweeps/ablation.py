@@ -13,6 +13,7 @@ from engine.core.task_set import Experiment
 from engine.launch.experiments import prepared
 from engine.models.catalog import CHOICES
 from engine.store.run import Run
+from engine.store.shelf import rename
 from engine.sweeps.plan import Plan, Planned
 from skills.bank import Bank
 from skills.entries import Entry, Skill
@@ -42,6 +43,15 @@ class Ablation:
                 save_bank(bank, file)
             elif load_bank(file).entries != bank.entries:
                 raise InputError(f"{self.plan.folder} ablates another bank. Choose another --out.")
+
+    def name_runs(self) -> None:
+        """For the table of runs. Folders go by number, as an id can be any text."""
+        names = {a: f"{id} alone" for id, (a, _) in self.alone.items()}
+        for id, (a, b) in self.contrasts.items():
+            names |= {b: f"without {id}"} if a == _WHOLE else {a: f"with {id}"}
+        for folder, name in names.items():
+            if folder != _WHOLE:
+                rename(self.plan.folder / folder, name[:40])
 
     def worth(self) -> tuple[dict[str, Worth], dict[str, Worth]]:
         """In the bank, and alone. Those are two questions, each with its own correction."""

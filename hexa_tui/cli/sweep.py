@@ -184,6 +184,7 @@ def ablate(
     ablation.write_banks()
     say(f"The runs are in {ablation.plan.folder}. To go on after a pause, give that as --out.")
     tell_the_rest(carry_out(ablation.plan, progress, jobs))
+    ablation.name_runs()
     worth, alone = ablation.worth()
     model = ablation.plan.runs[0].settings.model
     found = Ablated(version=opened.version, model=model, worth=worth, alone=alone)

@@ -21,5 +21,5 @@ def bars(values: Sequence[float | None], top: float, width: int, height: int) ->
         eighths = max(round(fmean(known) / top * height * 8), 1) if known else 0
         for row in range(height):
             block = _EIGHTHS[min(max(eighths - 8 * (height - 1 - row), 0), 8)]
-            rows[row] += block * span if span < 3 else block * (span - 1) + " "
+            rows[row] += block if span < 2 else block * (span - 1) + " "
     return rows

@@ -33,10 +33,10 @@ def measures(ablation: Ablated | None, id: str) -> dict[str, Worth]:
 
 
 def verdict_of(ablation: Ablated | None, id: str) -> tuple[str, str] | None:
-    """The clear one, if any, and its words: that in the bank comes before that alone."""
+    """The clear one, if any, and its mark: that in the bank comes before that alone."""
     for name, worth in measures(ablation, id).items():
-        if worth.verdict != "unclear":
-            return worth.verdict, worth.verdict + " alone" * (name == "Alone")
+        if (verdict := worth.verdict) != "unclear":
+            return verdict, {"helps": "▲", "harms": "▼"}[verdict] if name == "Alone" else verdict
     return None
 
 

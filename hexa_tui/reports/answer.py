@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from engine.analysis.comparisons import Contrast, RunComparison
-from engine.analysis.methods import FEWEST_REPEATS
+from engine.analysis.methods import FEWEST_REPEATS, MethodScore
 from engine.analysis.report import Report
 from engine.analysis.statistics import ALPHA
 from hexa_tui.render.text import count
 from hexa_tui.reports import words
 from hexa_tui.reports.entrants import Entrant, entrants
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,14 @@ class Difference:
     @property
     def points(self) -> str:
         low, high = sorted(self.sign * end for end in self.contrast.interval)
-        return words.points(self.sign * (self.contrast.difference or 0), (low, high))
+        gap = words.points(self.sign * (self.contrast.difference or 0), (low, high))
+        return gap.replace(" ", " points solved ", 1)
 
     @property
     def turns(self) -> str:
         low, high = sorted(self.sign * end for end in self.contrast.turns_interval)
-        return words.turns_gap(self.sign * (self.contrast.turns_difference or 0), (low, high))
+        gap = words.turns_gap(self.sign * (self.contrast.turns_difference or 0), (low, high))
+        return gap.replace(" ", " turns ", 1)
 
     @property
     def p(self) -> str:
@@ -40,17 +44,14 @@ class Difference:
     @property
     def sentence(self) -> str:
         a, b, pair = self.ahead, self.behind, self.contrast
-        on = f" on {pair.level}" if pair.level else ""
+        on = _on(pair.level)
         claim = f"No clear difference between {a.name} and {b.name}{on}"
         if pair.p_holm < ALPHA:
             is_slower = pair.turns_p_holm < ALPHA and self.sign * (pair.turns_difference or 0) > 0
             claim = f"{a.name} beats {b.name}{on}" + ", but takes more turns" * is_slower
         elif pair.turns_p_holm < ALPHA:
             claim = f"{a.name} needs fewer turns than {b.name}{on}"
-        return (
-            f"{claim}: {self.points} points solved, {_p(pair.p_holm)}; "
-            f"{self.turns} turns, {_p(pair.turns_p_holm)}."
-        )
+        return f"{claim}: {self.points}, {_p(pair.p_holm)}; {self.turns}, {_p(pair.turns_p_holm)}."
 
 
 def differences(report: Report) -> list[Difference]:
@@ -75,44 +76,56 @@ def differences(report: Report) -> list[Difference]:
 
 def answers(report: Report, found: Sequence[Difference]) -> dict[str | None, str]:
     """For each level."""
-    pairs, sides = defaultdict[str | None, list[Difference]](list), dict[str | None, Entrant]()
+    pairs = defaultdict[str | None, list[Difference]](list)
+    sides = defaultdict[str | None, list[Entrant]](list)
     for each in found:
         pairs[each.contrast.level].append(each)
-    for side in sorted(entrants(report).values(), key=lambda side: -len(side.runs)):
-        sides.setdefault(side.scores.level, side)
-    return {
-        level: " ".join(_of_pairs(pairs[level], side) if pairs[level] else [_of_one(side)])
-        for level, side in sides.items()
-    }
+    for side in entrants(report).values():
+        sides[side.scores.level].append(side)
+    return {level: " ".join(_answer(pairs[level], sides[level])) for level in sides}
 
 
-def _of_pairs(pairs: Sequence[Difference], side: Entrant) -> Iterator[str]:
-    if pairs[1:]:
-        best = max((it.ahead for it in pairs), key=lambda it: (it.mean, -it.turns))
-        own = [it for it in pairs if it.ahead.name == best.name]
-        beaten = [it.behind.name for it in own if it.contrast.is_real]
-        close = [it.behind.name for it in own if not it.contrast.is_real]
-        on = f" on {best.scores.level}" if best.scores.level else ""
-        verdicts = [
-            *[f"clearly ahead of {words.listing(beaten, 3)}"] * bool(beaten),
-            *[f"not clearly ahead of {words.listing(close, 3)}"] * bool(close),
-        ]
-        yield f"{best.name} leads{on} with {best.mean:.0%} solved: {', but '.join(verdicts)}."
+def _answer(pairs: Sequence[Difference], sides: Sequence[Entrant]) -> Iterator[str]:
+    of_runs = not pairs or isinstance(pairs[0].contrast, RunComparison)
+    repeated = any(side.runs[1:] for side in sides)
+    if not pairs or (of_runs and repeated):
+        methods = [side for side in sides if isinstance(side.scores, MethodScore)] or sides
+        best = sorted(methods, key=lambda side: (-side.mean, side.turns))[:_MOST_NAMED]
+        yield from map(_of_one, best)
+        untested = len({side.runs[0].run for side in methods}) > 1
     else:
-        yield pairs[0].sentence
-    if side.common:
-        yield f"All with {side.common.replace('built-in agent', 'the built-in agent')}."
-    if isinstance(pairs[0].contrast, RunComparison):
-        yield f"That is true of these runs: a test of methods takes {FEWEST_REPEATS} runs of each."
+        yield _of_pairs(pairs)
+        untested = of_runs
+    if common := sides[0].common:
+        yield f"With {common.replace('built-in agent', 'the built-in agent').replace(' · ', ', ')}."
+    if untested:
+        yield f"To judge methods rather than runs takes {FEWEST_REPEATS} finished runs of each."
+
+
+def _of_pairs(pairs: Sequence[Difference]) -> str:
+    if not pairs[1:]:
+        return pairs[0].sentence
+    best = max((it.ahead for it in pairs), key=lambda it: (it.mean, -it.turns))
+    own = [it for it in pairs if it.ahead.name == best.name]
+    beaten = [it.behind.name for it in own if it.contrast.is_real]
+    close = [it.behind.name for it in own if not it.contrast.is_real]
+    verdicts = [
+        *[f"clearly ahead of {words.listing(beaten, _MOST_NAMED)}"] * bool(beaten),
+        *[f"not clearly ahead of {words.listing(close, _MOST_NAMED)}"] * bool(close),
+    ]
+    level = _on(best.scores.level)
+    return f"{best.name} leads{level} with {best.mean:.0%} solved: {', but '.join(verdicts)}."
 
 
 def _of_one(side: Entrant) -> str:
-    name = " · ".join(filter(None, [side.name, side.common]))
-    on = f" of {side.scores.level}" if side.scores.level else ""
     return (
-        f"{name} solved {side.mean:.0%} ({words.span(side.interval)}){on} in {side.turns:.1f} "
-        f"turns, over {count(len(side.runs), 'run')}."
+        f"{side.name} solved {side.mean:.0%} ({words.span(side.interval)}){_on(side.scores.level)} "
+        f"in {side.turns:.1f} turns, over {count(len(side.runs), 'run')}."
     )
+
+
+def _on(level: str | None) -> str:
+    return f" on {level}" if level else ""
 
 
 def _oriented(a: Entrant, b: Entrant, pair: Contrast) -> Difference:

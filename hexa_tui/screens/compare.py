@@ -4,6 +4,7 @@ import asyncio
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from rich.table import Table
@@ -17,6 +18,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from engine.analysis.report import Report, build_report
+from engine.store.run import is_locked
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.charts import Plots
 from hexa_tui.render.text import count, one_line, plain
@@ -32,6 +34,7 @@ from hexa_tui.widgets.key_bar import KeyBar
 from hexa_tui.widgets.plots import PlotRow
 
 _FAINT = "$foreground 60%"
+_REST = 3.0
 
 
 class CompareScreen(Screen[None]):
@@ -71,33 +74,38 @@ class CompareScreen(Screen[None]):
     def on_mount(self) -> None:
         self._load()
 
-    def _read(self) -> Report:
-        report = build_report(self._paths)
-        self._differences, self._pages = differences(report), plots_of(report)
-        self._answers = answers(report, self._differences)
-        self._entrants = sorted(entrants(report).values(), key=lambda it: (-it.mean, it.turns))
-        return report
-
     @work
     async def _load(self) -> None:
-        try:
-            self._report = await asyncio.to_thread(self._read)
-        except EXPECTED as error:
-            self._answer.update(Content.styled(plain(str(error)), "$text-error"))
-            return
-        self.set_class(bool(self._differences), "-differing")
-        self._list.fill([self._label(each) for each in self._differences], 0)
-        self.refresh_bindings()
-        await self.on_option_list_option_highlighted()
+        """Again and again, while some of the runs are being written."""
+        while True:
+            began, is_growing = monotonic(), await asyncio.to_thread(self._is_growing)
+            try:
+                read = await asyncio.to_thread(_read, self._paths)
+            except EXPECTED as error:
+                self._answer.update(Content.styled(plain(str(error)), "$text-error"))
+                return
+            self._report, self._differences, self._answers, self._entrants, self._pages = read
+            self.set_class(bool(self._differences), "-differing")
+            at = min(self._list.highlighted or 0, len(self._differences) - 1)
+            self._list.fill([self._label(each) for each in self._differences], max(at, 0))
+            self.refresh_bindings()
+            self._page = -1
+            await self.on_option_list_option_highlighted()
+            if not is_growing:
+                return
+            await asyncio.sleep(max(_REST, 10 * (monotonic() - began)))
+
+    def _is_growing(self) -> bool:
+        return any(map(is_locked, self._paths))
 
     def _label(self, it: Difference) -> Content:
         level = f"{it.contrast.level}: " * (len(self._answers) > 1)
         verdict = ("clear", "bold $text-success") if it.contrast.is_real else ("unclear", _FAINT)
         return Content.assemble(
-            (one_line(f"{level}{it.ahead.name} − {it.behind.name}  "), "bold"),
+            (one_line(f"{level}{it.ahead.name} − {it.behind.name}") + "  ", "bold"),
             verdict,
             (f", {it.p}\n", _FAINT),
-            f"  {it.points} points   {it.turns} turns",
+            f"  {it.points}\n  {it.turns}",
         )
 
     @property
@@ -155,6 +163,15 @@ class CompareScreen(Screen[None]):
         if side := self._with_bank:
             run = side.runs[0]
             await ask_for(self.app, "ablate", [Path((*run.pieces, run.run)[0])], run.model or "")
+
+
+def _read(
+    paths: Sequence[Path],
+) -> tuple[Report, list[Difference], dict[str | None, str], list[Entrant], list[Plots]]:
+    report = build_report(paths)
+    found = differences(report)
+    sides = sorted(entrants(report).values(), key=lambda it: (-it.mean, it.turns))
+    return report, found, answers(report, found), sides, plots_of(report)
 
 
 def _methods(sides: Sequence[Entrant]) -> Table:

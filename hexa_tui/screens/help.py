@@ -27,6 +27,7 @@ _MARKS = {
     "✓ ✗ ! ●": "An episode: won, lost, error, being played. Underlined: assisted",
     "◆ ◇": "In the strip: an evolution, done or to come",
     "▸ ◆ ○": "An entry: in this episode's prompt, pinned, muted",
+    "▲ ▼": "A skill that an ablation found to help, or to harm, when it played alone",
 }
 _PUZZLE_MARKS = {
     "~": "An episode that is not scored: under the shift its scene is won with no ball",

@@ -11,8 +11,9 @@ from textual.widgets import Static
 
 from engine.analysis.life import Life, life_of
 from engine.store.run import Run
+from engine.tasks.puzzles.builtin.evidence import Evidence
 from hexa_tui.expected import EXPECTED
-from hexa_tui.render.banks import details, record_in_play
+from hexa_tui.render.banks import details
 from hexa_tui.render.charts import Chart, Line
 from hexa_tui.render.text import count, one_line
 from hexa_tui.widgets.dialogs import Dialog
@@ -88,9 +89,15 @@ def _record(life: Life, entry: Entry) -> str:
     if not life.given:
         return "No episode of this run was given it."
     said = f"Given to {count(len(life.given), 'episode')}, of which {sum(life.given):,} were won."
-    if played := record_in_play(entry):
+    if played := _tries(entry):
         said += " Its own recipe won {:,} of {:,} tries.".format(*played)
     return f"{said} Other entries were given too: only an ablation shows what this one did."
+
+
+def _tries(entry: Entry | None) -> tuple[int, int] | None:
+    """Its recipe's wins and tries."""
+    won, tried = Evidence.of(entry).in_play if isinstance(entry, Skill) else (0, 0)
+    return (won, tried) if tried else None
 
 
 def _charts(life: Life) -> list[Chart]:
@@ -99,8 +106,8 @@ def _charts(life: Life) -> list[Chart]:
     skills = [each if isinstance(each, Skill) else None for each in life.versions[1:]]
     charts = [Chart("Episodes that were given it", "episode", [won])]
     if any(skills):
-        records = [each and record_in_play(each) for each in skills]
-        tries = [each[0] / each[1] if each and each[1] else None for each in records]
+        records = [*map(_tries, skills)]
+        tries = [each[0] / each[1] if each else None for each in records]
         lines = [
             won._replace(values=()),
             Line("its score", [it.score if it else None for it in skills]),

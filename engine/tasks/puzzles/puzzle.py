@@ -11,12 +11,12 @@ from engine.core.chat import ToolCall
 from engine.core.task import Task
 from engine.core.tools import BadCall, ToolResult, TriedAction
 from engine.core.values import Data
-from engine.physics.box2d_rules import Frame
 from engine.physics.engines import engine_named, random_placement, why_illegal
 from engine.physics.interventions import Intervention
 from engine.physics.records import Observation
 from engine.physics.settings import MAX_STEPS, PAPER_PHYSICS, Physics
 from engine.tasks.puzzles import wording
+from levels.box2d_rules import Frame
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX, Scene
 from levels.shapes import Ball, Bar, Basket, Shape

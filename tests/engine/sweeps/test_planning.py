@@ -60,7 +60,8 @@ def test_no_name_leaves_the_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("file", SHIPPED, ids=lambda file: file.stem)
 def test_every_shipped_file_plans(tmp_path, file):
     words = ("sweep", file, "--out", tmp_path, "--plan")
-    assert ("at most $10.00" if "paper" in file.stem else "Cost: none") in hexa_lab(*words).out
+    is_paid = "claude" in file.read_text(encoding="utf-8")
+    assert ("at most $10.00" if is_paid else "Cost: none") in hexa_lab(*words).out
     own = hexa_lab(*words, "--model", "ollama:mine", "--json").json
     settings = [str(run["settings"]) for run in own["runs"]]
     assert own["ceiling_usd"] == 0 and len(set(settings)) == len(settings)

@@ -57,8 +57,8 @@ async def test_a_recorded_task_is_played_alone_with_its_skills():
 
 
 def test_a_model_is_given_a_recorded_bank(claude):
-    options = "--model", "claude", "--seeds", 20, "--turns", 1, "--bank", FOLDER / "catapult"
-    done = hexa_lab("eval", "catapult", *options)
+    options = "--model", "claude", "--seeds", 20, "--turns", 1
+    done = hexa_lab("eval", FOLDER / "catapult", "catapult", *options)
     assert done.code == 0, done.err
     assert SKILL in words_in(claude.requests[0])
 

@@ -9,9 +9,9 @@ from typing import Self
 
 from engine.core.events import Offer
 from engine.core.values import Data
-from engine.physics.box2d_rules import Frame
 from engine.tasks.puzzles.builtin.evidence import recipe_in
 from engine.tasks.puzzles.recipe import Positions
+from levels.box2d_rules import Frame
 from levels.geometry import bounds, distance_to, may_reach
 from levels.placement import MAX_RADIUS, MIN_RADIUS, Placement
 from levels.scene import HALF_BOX
