@@ -71,9 +71,8 @@ async def real_model(folder, model):
         configure(again | {"seeds": "2001-2002", "test_seeds": ""}), folder / "play"
     )
     await run_to_end(run)
-    print(
-        f"From its folder it played {sum(bool(e.end) for e in run.state.episodes.values())} episodes"
-    )
+    assert run.state.finished, run.state.paused
+    print(f"From its folder it played {len(run.state.episodes)} episodes")
 
 
 async def hybrid(folder, model):

@@ -147,7 +147,7 @@ class ProgressRow(Horizontal):
         self._state = state
         self.rounds = sum(round.phase == "scored" for round in schedule(state.settings))
         self.score = score([])
-        self._ended: list[Episode] = []
+        self._ended: list[Episode] | None = None
         self.strip = SeedStrip(state)
         self._rate = Curve("Solve rate by round", id="solve-rate")
         self._turns = Curve("Turns by round", id="turns")

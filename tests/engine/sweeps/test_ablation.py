@@ -41,3 +41,28 @@ def test_the_built_in_agent_plays_no_run_for_prose(tmp_path):
     assert [entry["id"] for entry in done.json["entries"]] == ["s2"]
     assert [*done.json["left_out"]] == ["s1", "m1"] and "s1, m1" in done.err
     assert len([*(tmp_path / "out").glob("*/run.toml")]) == 2 and "repeats" not in done.err
+
+
+def test_skills_that_stand_in_for_each_other_help_alone(tmp_path):
+    recipe = {"anchor": "green_ball", "dx": 3.71, "dy": 1.558, "radius": 1.5}
+    twins = [Skill(id=id, title=id, principle="P", recipe=recipe) for id in ("a", "b")]
+    save_bank(
+        Bank(
+            level="catapult",
+            skills=[
+                *twins,
+                RECIPE.model_copy(update={"recipe": recipe | {"dx": 0.1, "radius": 0.1}}),
+            ],
+        ),
+        file := tmp_path / "bank.toml",
+    )
+    words = "--turns", 3, "--seeds", "1-16", "--jobs", 1, "--out", tmp_path / "out"
+    entries = hexa_lab("bank", "ablate", file, *words, "--json").json["entries"]
+    assert [(each["id"], each["verdict"], each["alone"]["verdict"]) for each in entries] == [
+        ("a", "unclear", "helps"),
+        ("b", "unclear", "helps"),
+        ("s2", "harms", "unclear"),
+    ]
+    assert "2 of 3 skills clearly help alone" in " ".join(
+        hexa_lab("bank", "ablate", file, *words).out.split()
+    )

@@ -2,8 +2,10 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
@@ -57,8 +59,29 @@ def test_names_stay_text():
 def test_the_suffix_chooses_the_format():
     assert hexa_lab("report", "r.csv", "--out", "new/page.HTML").code == 0
     page = Path("new/page.HTML").read_text()
-    assert page.count("<figure>") == 2
-    assert "<script" not in page and "://" not in page
+    assert page.count("<svg") == 1 and "Solved within k turns" in page
+    assert "<script" not in page and not re.search(r'(src|href)="(?!#)', page)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG"), ("pdf", b"%PDF")]
+)
+def test_a_figure_is_the_same_every_time(suffix, start):
+    for name in "ab":
+        assert hexa_lab("report", "r.csv", "--out", f"{name}.{suffix}").code == 0
+    first = Path(f"a.{suffix}").read_bytes()
+    assert first.startswith(start) and first == Path(f"b.{suffix}").read_bytes()
+
+
+def test_names_stay_text_in_a_figure_and_in_latex():
+    name = "_[a]$x^$ \\input{y}%&<b>.csv"
+    Path(name).write_text(ROWS)
+    assert hexa_lab("report", name, "r.csv", "--out", "f.svg").code == 0
+    assert name in [each.text for each in ElementTree.parse("f.svg").iter()]
+    tex = hexa_lab("report", name, "r.csv", "--format", "tex").out
+    row = r"\_{[}a{]}\$x\textasciicircum{}\$ \textbackslash{}input\{y\}\%\&\textless{}b"
+    assert row in tex and "1 of 2 & 50\\%" in tex
+    assert all(line.startswith("%") for line in tex.splitlines() if "\\input" in line)
 
 
 @pytest.mark.parametrize(

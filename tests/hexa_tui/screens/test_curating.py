@@ -155,5 +155,5 @@ async def test_a_typed_recipe_is_rehearsed_and_the_pane_shows_gate_and_ablation(
         await sees(pilot, "It won 0 of 3")
         await pilot.press("ctrl+s")
         await sees(pilot, "0/3 harms T")
-        assert "Ablation: harms" in screen_text(pilot.app) and "gate " in screen_text(pilot.app)
+        assert "In the bank: harms" in screen_text(pilot.app) and "gate " in screen_text(pilot.app)
     assert run.bank().entries["p1"].recipe["dx"] == -4.8 and run.bank().rehearsal_rollouts == 3

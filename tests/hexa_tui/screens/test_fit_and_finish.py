@@ -60,7 +60,7 @@ def test_the_first_frame_needs_nothing_slow():
 
 def test_keys_typed_before_the_first_frame_are_kept():
     with Terminal(PROGRAM) as terminal:
-        terminal.read_until(lambda: b"\x1b[?1049h" in terminal.output)  # The lab has the terminal.
+        terminal.read_until(lambda: b"\x1b[?2004h" in terminal.output)  # The terminal is raw.
         terminal.type(b"\r")
         terminal.read_until(lambda: b"RUNNING" in terminal.output)
     assert Run(past_runs()[0]).settings.level == "catapult"
@@ -114,6 +114,8 @@ async def test_a_match_begins_with_the_goal_and_teaching_gives_a_skill_or_a_reas
     given = {"level": "catapult", "seeds": 45, "turns": 2}
     if with_bank:
         options = {"level": "catapult", "warmup": "1-5", "seeds": "6-17", "turns": 25}
+        options |= {"top_skills": 1}
+        given |= {"top_skills": 1}
         given["bank"] = str((await finished(Path("trained"), **options)).path)
     match = await Match.create(configure_match(given))
     async with Lab(lambda: PlayScreen(match)).run_test(size=(160, 48), notifications=True) as pilot:

@@ -12,6 +12,7 @@ from engine.store.run import Run
 from hexa_tui.app import Lab
 from hexa_tui.puzzles.player import Player
 from hexa_tui.screens import studies
+from hexa_tui.screens.compare import CompareScreen
 from hexa_tui.screens.play import PlayScreen
 from hexa_tui.screens.run import RunScreen
 from hexa_tui.screens.run_view import RunView
@@ -82,6 +83,19 @@ def test_past_runs(shows, run):
     sweep(Path(), SHORT + '[entries.a]\nmethods = ["hexa", "react"]\nrepeats = 2', "--jobs", 1)
     Path("out").rename("runs/sweep")
     assert shows(Lab(), "green_ball", ["o"], "stopped", ["s", "end", "right", "space"], "2 marked")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([], id="answer"),
+        pytest.param([["enter"], "shared seeds"], id="seeds"),
+    ],
+)
+def test_a_comparison(shows, steps):
+    given = {"seeds": "6-17", "turns": 5, "warmup": ""}
+    runs = [played(Path(method), method=method, **given).path for method in ("react", "random")]
+    assert shows(Lab(lambda: CompareScreen(runs)), "━━ react", *steps)
 
 
 def test_a_study(shows, monkeypatch):

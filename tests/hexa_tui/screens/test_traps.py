@@ -34,6 +34,7 @@ async def test_markup_and_escape_bytes_stay_text_on_every_screen(claude, tmp_pat
         await sees(pilot, "Held before")
         await check()
         await check("space", "ctrl+s")
+        await sees(pilot, "do you accept")
         claude.fail_next(Fault(403, "permission_error", NASTY))
         await check("ctrl+s")
         await sees(pilot, "STOPPED")

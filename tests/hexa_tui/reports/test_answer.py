@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+from engine.analysis.report import build_report
+from engine.analysis.seeds import shared_seeds
+from hexa_tui.reports.answer import answers, differences
+
+
+def report_on(folder, **turns):
+    """Each seed's turns, with 0 for a loss."""
+    for name, played in turns.items():
+        rows = (f"{seed},{bool(n)},{n or 25}" for seed, n in enumerate(played, 1))
+        Path(folder, name + ".csv").write_text("\n".join(["seed,success,turns", *rows]))
+    return build_report([Path(folder, name + ".csv") for name in turns])
+
+
+@pytest.mark.parametrize(
+    ("turns", "said"),
+    [
+        ({"a": [0] * 20, "b": [3] * 20}, "b.csv beats a.csv: +100 points solved"),
+        ({"a": [9] * 20, "b": [3] * 20}, "b.csv needs fewer turns than a.csv: +0 points"),
+        ({"a": [3, 0] * 10, "b": [0, 3] * 10}, "No clear difference between a.csv and b.csv"),
+        ({"a": [25] * 40, "b": [1, 0] * 20}, "a.csv beats b.csv, but takes more turns"),
+        ({"a": [3] * 3, "b": [0] * 3}, "No clear difference"),
+        ({"a": [3, 0]}, "a.csv solved 50% (9–91%) in 14.0 turns"),
+        (
+            {"a": [0] * 20, "b": [3] * 19 + [0], "c": [3] * 20},
+            "c.csv leads with 100% solved: clearly ahead of a.csv, but not clearly ahead of b.csv",
+        ),
+    ],
+)
+def test_the_answer_claims_what_the_tests_show(tmp_path, turns, said):
+    report = report_on(tmp_path, **turns)
+    [answer] = answers(report, differences(report)).values()
+    assert answer.startswith(said)
+    assert ("3 finished runs" in answer) == (len(turns) > 1)
+
+
+def test_an_interval_turns_round_with_its_difference(tmp_path):
+    wins, losses = [3] * 15 + [0] * 5, [0] * 20
+    [one], [other] = (
+        differences(report_on(tmp_path, **turns))
+        for turns in ({"a": wins, "b": losses}, {"b": losses, "a": wins})
+    )
+    assert one.sentence == other.sentence and one.turns.startswith("-16.5 turns (-21.1 to -11.9)")
+
+
+def test_seeds_come_in_the_order_of_their_gain(tmp_path):
+    a, b = report_on(tmp_path, a=[5, 0, 2, 4, 1], b=[5, 3, 0, 9]).runs
+    found = shared_seeds([a], [b], ("main", "main"), 25)
+    assert [(it.seed, it.wins, it.turns) for it in found] == [
+        (3, 1, -23),
+        (4, 0, -5),
+        (1, 0, 0),
+        (2, -1, 22),
+    ]
