@@ -22,7 +22,7 @@ from engine.launch.start import create_run, run_to_end
 from tests.support.command import PROGRAM
 from tests.support.terminal import Terminal
 
-REPEATS = 5
+REPEATS = 11
 WATCHED_SECONDS = 12
 PLAYING = "◀◀".encode()
 
@@ -39,14 +39,17 @@ Bare().run()
 """
 
 
-def seconds_until(words: bytes, *command: object) -> float:
-    def once() -> float:
+def seconds_until(*cases: tuple[object, ...]) -> list[float]:
+    """Each case is the words to wait for, then a command. They take turns, to share any noise."""
+
+    def once(words: bytes, *command: object) -> float:
         started = perf_counter()
         with Terminal(*command) as terminal:
             terminal.read_until(lambda: words in terminal.output)
             return perf_counter() - started
 
-    return median(once() for _ in range(REPEATS))
+    laps = [[once(*case) for case in cases] for _ in range(REPEATS)]
+    return [median(times) for times in zip(*laps, strict=True)]
 
 
 def frames_a_second(terminal: Terminal) -> float:
@@ -87,9 +90,11 @@ def many_runs(folder: Path, runs: int = 1000) -> None:
         shutil.copytree(one.path, folder / name, copy_function=os.link)
 
 
-def table(first_screen: float) -> None:
+def table() -> None:
     many_runs(folder := Path("many"))
-    rows = seconds_until(b"sweep19", PROGRAM, "watch", folder)
+    rows, first_screen = seconds_until(
+        (b"50 runs in", PROGRAM, "watch", folder), (b"Start", PROGRAM)
+    )
     show("table of 1,000 runs, s", rows, "the first screen", first_screen)
     with Terminal(PROGRAM, "watch", folder) as terminal:
         terminal.read_until(lambda: b"unread" in terminal.output)
@@ -112,9 +117,9 @@ def show(name: str, ours: float, peer: str, theirs: float) -> None:
 
 def main() -> None:
     bare = (sys.executable, "-c", BARE_APP)
-    bare_start = seconds_until(b"Start", *bare)
-    show("first screen, s", seconds_until(b"Start", PROGRAM), "a bare Textual app", bare_start)
-    table(seconds_until(b"Start", PROGRAM))
+    first_screen, bare_start = seconds_until((b"Start", PROGRAM), (b"Start", *bare))
+    show("first screen, s", first_screen, "a bare Textual app", bare_start)
+    table()
 
     with Terminal(*bare) as terminal:
         most = frames_a_second(terminal)
@@ -129,7 +134,7 @@ def main() -> None:
     asyncio.run(long_run(Path("long")))
     lines = Path("long/events.jsonl").read_bytes().splitlines()
     parsing = timed(lambda: [json.loads(line) for line in lines])
-    opening = seconds_until(b"Actor \xc2\xb7 seed", PROGRAM, "watch", "long")
+    [opening] = seconds_until((b"Actor \xc2\xb7 seed", PROGRAM, "watch", "long"))
     show("watch on 1,000 episodes, s", opening, "that app plus json.loads", bare_start + parsing)
     print(f"({len(lines):,} events)")
 
@@ -140,5 +145,6 @@ if __name__ == "__main__":
         unanswered.bind(("127.0.0.1", 0))
         os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
         os.environ["XDG_CACHE_HOME"] = folder
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed program has its bytecode.
         os.chdir(folder)
         main()

@@ -4,17 +4,16 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stderr
 from functools import partial
-from multiprocessing import resource_tracker
 from typing import Any, NoReturn
 
-from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.reactive import var
 from textual.screen import Screen
 
-from hexa_tui.puzzles.picture import Glyphs
+from hexa_tui.render.glyphs import Glyphs
 from hexa_tui.render.text import one_line
 from hexa_tui.screens.home import HomeScreen
 from hexa_tui.screens.underway import Underway
@@ -47,10 +46,6 @@ class Lab(App[None]):
         self, first: FirstScreen = HomeScreen, glyphs: Glyphs = Glyphs.BRAILLE, light: bool = False
     ) -> None:
         super().__init__()
-        # A process pool cannot start its tracker once the app has taken over stderr.
-        # It is also told not to warn of the pool's locks, which `open_lab` leaves to it.
-        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-        resource_tracker.ensure_running()
         self._first, self.glyphs = first, glyphs
         self.underway = Underway()
         for theme in (DARK, LIGHT):
@@ -59,13 +54,7 @@ class Lab(App[None]):
 
     def on_mount(self) -> None:
         self.push_screen(self._first(), self._go_home)
-
-    async def on_event(self, event: events.Event) -> None:
-        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if is_typed and isinstance(self.screen, HomeScreen) and not self.screen.is_furnished:
-            self.screen.typed_ahead.append(event)
-        else:
-            await super().on_event(event)
+        self.call_after_refresh(_track_pools)
 
     def _go_home(self, _: None) -> None:
         self.call_later(self.push_screen, HomeScreen())
@@ -157,6 +146,16 @@ class Lab(App[None]):
         from rich.traceback import Traceback
 
         self.panic(Traceback(show_locals=False, width=None))
+
+
+def _track_pools() -> None:
+    """A process pool cannot start its tracker itself while the app has taken over stderr."""
+    from multiprocessing import resource_tracker
+
+    # It is also told not to warn of the pool's locks, which `open_lab` leaves to it.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    with redirect_stderr(sys.__stderr__):
+        resource_tracker.ensure_running()
 
 
 def open_lab(lab: Lab) -> NoReturn:

@@ -9,7 +9,7 @@ from typer import Argument, Context, Exit, Option
 from engine.core.errors import InputError
 from hexa_tui.cli.options import GlyphsOption, LevelName
 from hexa_tui.cli.run_options import with_settings
-from hexa_tui.puzzles.picture import Glyphs
+from hexa_tui.render.glyphs import Glyphs
 
 if TYPE_CHECKING:
     from hexa_tui.app import FirstScreen

@@ -18,7 +18,8 @@ from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed
 from hexa_tui.cli.output import err, fitted, identity, out, print_json, printable, say, title
 from hexa_tui.cli.world import Shift
 from hexa_tui.expected import claim
-from hexa_tui.puzzles.picture import Glyphs, Overlay, Picture
+from hexa_tui.puzzles.picture import Overlay, Picture
+from hexa_tui.render.glyphs import Glyphs
 from levels.placement import MAX_RADIUS, MIN_RADIUS
 from levels.scene import Scene
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from engine.core.settings import Settings
-from hexa_tui.puzzles.picture import Glyphs
+from hexa_tui.render.glyphs import Glyphs
 
 LevelName = Annotated[
     str, Argument(metavar="LEVEL", help="A name, a task's .py file, a TOML scene or a bundle.")

@@ -14,7 +14,8 @@ from engine.physics.engines import physics_for, why_illegal
 from engine.physics.settings import PAPER_PHYSICS, Physics, canonical
 from hexa_tui.cli.options import AsJson, Engine, GlyphsOption, Goal, LevelName, Seed, Variant
 from hexa_tui.cli.output import fitted, identity, out, print_json, title
-from hexa_tui.puzzles.picture import Glyphs, Picture
+from hexa_tui.puzzles.picture import Picture
+from hexa_tui.render.glyphs import Glyphs
 from hexa_tui.render.text import one_line
 from levels.errors import LevelError
 from levels.placement import Placement

@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from hexa_tui.puzzles.picture import Glyphs, Viewport
+from hexa_tui.puzzles.picture import Viewport
 from hexa_tui.puzzles.raster import Raster
+from hexa_tui.render.glyphs import Glyphs
 from hexa_tui.render.text import one_line
 from levels.shapes import Shape
 

@@ -1,7 +1,6 @@
 """What there is to draw, in which colours, and where the box stands among a terminal's cells."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
@@ -14,12 +13,6 @@ if TYPE_CHECKING:
     from engine.tasks.puzzles.maps import WinMap
     from engine.tasks.puzzles.marks import Mark
     from levels.placement import Placement
-
-
-class Glyphs(StrEnum):
-    BRAILLE = "braille"
-    BLOCKS = "blocks"
-    ASCII = "ascii"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from textual.reactive import reactive
 from textual.strip import Strip
 from textual.widget import Widget
 
-from hexa_tui.puzzles.picture import Glyphs, Overlay, Palette, Picture, Viewport
+from hexa_tui.puzzles.picture import Overlay, Palette, Picture, Viewport
+from hexa_tui.render.glyphs import Glyphs
 from levels.shapes import Point
 
 

@@ -145,7 +145,6 @@ class SetupForm(Horizontal):
             self.app.push_screen(Ask(str(message.value) if family else label_of(name), note, take))
         elif name == "level":
             self._level = str(message.value)
-        # After the first frame, which then does not wait for numpy.
         self.call_after_refresh(self._describe)
 
     def on_input_changed(self, message: Input.Changed) -> None:

@@ -10,10 +10,11 @@ from textual.widgets import Static
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from hexa_tui.render.charts import Chart
+from hexa_tui.render.glyphs import Glyphs
 from hexa_tui.render.text import one_line
 
 _COLOURS = ("primary", "warning", "success", "error", "accent", "foreground")
-_MODES = {"braille": HiResMode.BRAILLE, "blocks": HiResMode.QUADRANT}
+_MODES = {Glyphs.BRAILLE: HiResMode.BRAILLE, Glyphs.BLOCKS: HiResMode.QUADRANT}
 _MOST_POINTS = 300
 
 
@@ -44,7 +45,7 @@ class Plot(PlotWidget, can_focus=False):
     def _draw(self) -> None:
         self.clear()
         mode, lines = (
-            _MODES.get(getattr(self.app, "glyphs", "")),
+            _MODES.get(getattr(self.app, "glyphs", Glyphs.BRAILLE)),
             self._chart.lines[: len(_COLOURS)],
         )
         # The first is drawn last, so that it stays whole where lines cross.

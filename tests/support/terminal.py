@@ -19,7 +19,7 @@ class Terminal:
     def read_until(self, condition):
         deadline = time.monotonic() + 60
         while not condition():
-            assert time.monotonic() < deadline, self.output[-2000:]
+            assert time.monotonic() < deadline, self.output[-500:]
             if select.select([self._ours], [], [], 0.05)[0]:
                 self.output += os.read(self._ours, 65536)
 
