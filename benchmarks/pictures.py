@@ -21,9 +21,10 @@ from textual.pilot import Pilot
 from engine.launch.match import Match, configure_match
 from hexa_tui.app import Lab
 from hexa_tui.puzzles.player import Player
+from hexa_tui.screens.compare import CompareScreen
 from hexa_tui.screens.play import PlayScreen
 from tests.support.lab import sees, until, watching
-from tests.support.runs import fresh
+from tests.support.runs import finished, fresh
 from tests.support.screenshot import screenshot
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
@@ -106,14 +107,15 @@ async def stills(folder: Path) -> None:
         await stopped_replays(pilot)
         photograph(pilot).save(folder / f"{name}.png", optimize=True)
 
-    async with Lab().run_test(size=SIZE) as pilot:
-        await sees(pilot, "green_ball")
-        await keep("home")
-
-    run = await fresh(Path("runs/demo"), level="catapult", warmup="1-5", seeds="6-23", turns=25)
-    async with watching(run, size=SIZE) as pilot:
-        await sees(pilot, "FINISHED")
-        await keep("lab")
+    given = {"level": "catapult", "warmup": "1-5", "seeds": "6-55", "turns": 25, "round_size": 3}
+    runs = [
+        await finished(Path(f"runs/{method}{rng}"), **given, method=method, rng=rng)
+        for method in ("hexa", "react")
+        for rng in range(3)
+    ]
+    async with Lab(lambda: CompareScreen([run.path for run in runs])).run_test(size=SIZE) as pilot:
+        await sees(pilot, "━━ hexa")
+        await keep("compare")
 
     run = await fresh(Path("runs/held"), level="catapult", warmup="1-5", seeds="6-8", turns=25)
     async with watching(run, size=SIZE, curating=True) as pilot:

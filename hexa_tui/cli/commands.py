@@ -1,25 +1,13 @@
 """The subcommands of hexa-lab."""
 
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from hexa_tui.cli import (
-    banks,
-    doctor,
-    exchange,
-    lab,
-    level_check,
-    maps,
-    own_agents,
-    report,
-    runs,
-    sweep,
-    train,
-    world,
-)
-from hexa_tui.cli.run_options import Command
+from hexa_tui.cli import lab
 
 _HELP = ["-h", "--help"]
 
@@ -45,41 +33,41 @@ def _show_flags_bare(command: Any) -> None:
         _show_flags_bare(each)
 
 
-app = typer.Typer(
-    cls=_Commands,
-    help="A terminal lab for HExA. With no command, it opens the lab.",
-    add_completion=False,
-    pretty_exceptions_enable=False,  # They can print local variables, and so a key.
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": _HELP},
-)
-app.callback(invoke_without_command=True)(lab.home)
-COMMANDS: dict[str, Command] = {
-    "watch": lab.watch,
-    "play": lab.play,
-    "show": world.show,
-    "simulate": world.simulate,
-    "map": maps.map_wins,
-    "run": runs.run,
-    "resume": runs.resume,
-    "eval": runs.evaluate,
-    "train": train.train,
-    "report": report.report,
-    "sweep": sweep.sweep,
-    "export": exchange.export,
-    "prompts": own_agents.prompts,
-    "mcp": runs.mcp,
-    "doctor": doctor.doctor,
+COMMANDS = {
+    "watch": "lab:watch",
+    "play": "lab:play",
+    "show": "world:show",
+    "simulate": "world:simulate",
+    "map": "maps:map_wins",
+    "run": "runs:run",
+    "resume": "runs:resume",
+    "eval": "runs:evaluate",
+    "train": "train:train",
+    "report": "report:report",
+    "sweep": "sweep:sweep",
+    "export": "exchange:export",
+    "prompts": "own_agents:prompts",
+    "mcp": "runs:mcp",
+    "doctor": "doctor:doctor",
+    "levels": "level_check:app",
+    "bank": "banks:app",
 }
-BANK_COMMANDS: dict[str, Command] = {
-    "transfer": banks.transfer,
-    "learn": own_agents.learn,
-    "ablate": sweep.ablate,
-    "import": exchange.import_bank,
-    "export": exchange.export_bank,
-}
-for group, commands in ((app, COMMANDS), (banks.app, BANK_COMMANDS)):
-    for name, command in commands.items():
-        group.command(name)(command)
-app.add_typer(level_check.app, name="levels")
-app.add_typer(banks.app, name="bank")
+
+
+def app_for(words: Sequence[str]) -> typer.Typer:
+    """If the words name a command, only that one is loaded."""
+    app = typer.Typer(
+        cls=_Commands,
+        help="A terminal lab for HExA. With no command, it opens the lab.",
+        add_completion=False,
+        pretty_exceptions_enable=False,  # They can print local variables, and so a key.
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": _HELP},
+    )
+    app.callback(invoke_without_command=True)(lab.home)
+    for name in COMMANDS.keys() & words[:1] or COMMANDS:
+        if isinstance(command := resolve_name(f"hexa_tui.cli.{COMMANDS[name]}"), typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app

@@ -21,9 +21,10 @@ def main() -> None:
         from hexa_tui.app import Lab, open_lab
 
         open_lab(Lab())
-    from hexa_tui.cli.commands import app
+    from hexa_tui.cli.commands import app_for
     from hexa_tui.cli.output import say
 
+    app = app_for(sys.argv[1:])
     gc.freeze()  # Nothing that was imported is garbage.
     try:
         app()

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Input, OptionList, Static, TextArea
+from textual.widgets import Button, Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from hexa_tui.expected import EXPECTED
@@ -175,4 +175,6 @@ class Reader(Dialog[None]):
         self._text = plain(text)
 
     def body(self) -> ComposeResult:
+        from textual.widgets import TextArea  # It is slow to load.
+
         yield TextArea(self._text, read_only=True, compact=True, show_cursor=False)

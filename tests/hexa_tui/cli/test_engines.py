@@ -146,6 +146,8 @@ def test_a_task_that_is_no_puzzle_has_no_engine():
 @awaited
 async def test_the_home_screen_offers_it_and_the_lab_replays_on_it():
     async with Lab().run_test(size=(160, 48)) as pilot:
+        await pilot.press("n")
+        await sees(pilot, "catapult · seed")
         for words in ("pymunk", "box2d", "Start"):
             await clicks(pilot, words)
         await sees(pilot, "built-in agent · box2d")

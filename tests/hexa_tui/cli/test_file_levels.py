@@ -153,6 +153,8 @@ def test_the_check_names_what_fails(old, new, code, message):
 @awaited
 async def test_the_form_takes_a_file():
     async with Lab().run_test(size=(160, 48), notifications=True) as pilot:
+        await pilot.press("n")
+        await sees(pilot, "catapult · seed")
         for typed, shown in (("no.toml", "Cannot read"), (bundle("a.lzma"), "--goal")):
             await choose_file(pilot, typed)
             await sees(pilot, shown)

@@ -76,13 +76,17 @@ def run():
 
 
 def test_home(shows):
-    assert shows(Lab(), "green_ball")
+    assert shows(Lab(), "Start")
+
+
+def test_the_form(shows):
+    assert shows(Lab(), ["n"], "green_ball")
 
 
 def test_past_runs(shows, run):
     sweep(Path(), SHORT + '[entries.a]\nmethods = ["hexa", "react"]\nrepeats = 2', "--jobs", 1)
     Path("out").rename("runs/sweep")
-    assert shows(Lab(), "green_ball", ["o"], "stopped", ["s", "end", "right", "space"], "2 marked")
+    assert shows(Lab(), ["o"], "stopped", ["s", "end", "right", "space"], "2 marked")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_a_comparison(shows, steps):
 
 def test_a_study(shows, monkeypatch):
     monkeypatch.setattr(studies, "fresh_folder", lambda name: Path("runs", name))
-    assert shows(Lab(), "green_ball", ["u"], "The command")
+    assert shows(Lab(), ["u"], "The command")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from engine.store.run import Run, past_runs
 from hexa_tui.app import Lab
-from hexa_tui.screens.home import HomeScreen
+from hexa_tui.screens.tabs import TabsScreen
 from tests.support.lab import awaited, clicks, screen_text, sees, until
 from tests.support.runs import finished, fresh
 
@@ -26,6 +26,8 @@ async def test_enter_alone_shows_the_built_in_agent_on_catapult():
 @awaited
 async def test_the_form_sets_up_the_run_and_a_paid_one_needs_a_yes(claude):
     async with Lab().run_test(size=(160, 48), notifications=True) as pilot:
+        await pilot.press("n")
+        await sees(pilot, "catapult · seed")
         await pick(pilot, "catapult  ", "cliffhanger")
         await sees(pilot, "green_bar")
         await pick(pilot, "built-in agent", "claude, newest")
@@ -35,7 +37,7 @@ async def test_the_form_sets_up_the_run_and_a_paid_one_needs_a_yes(claude):
         await pilot.press("ctrl+u", *"20-21", "enter")
         await sees(pilot, "which is paid for")
         await pilot.press("enter")
-        await until(pilot, lambda: isinstance(pilot.app.screen, HomeScreen))
+        await until(pilot, lambda: isinstance(pilot.app.screen, TabsScreen))
         assert not Path("runs").exists()
         await clicks(pilot, "Start")
         await sees(pilot, "which is paid for")
@@ -49,8 +51,10 @@ async def test_the_form_sets_up_the_run_and_a_paid_one_needs_a_yes(claude):
 @awaited
 async def test_installed_ollama_models_are_listed(ollama):
     async with Lab().run_test(size=(160, 48)) as pilot:
+        await pilot.press("n")
+        await sees(pilot, "catapult · seed")
         await sees(pilot, "green_ball")
-        await until(pilot, lambda: pilot.app.screen.query("Scoreboard") and not pilot.app.workers)
+        await until(pilot, lambda: not pilot.app.workers)
         await clicks(pilot, "built-in agent")
         await sees(pilot, f"ollama:{ollama.with_tools}")
 

@@ -106,7 +106,7 @@ async def test_a_run_that_is_left_goes_on_and_quitting_names_it():
     async with watching(run) as pilot:
         await sees(pilot, "FLAT OUT")
         await pilot.press("escape")
-        await sees(pilot, "New experiment")
+        await sees(pilot, "Set up an experiment")
         before = len(run.state.episodes)
         await until(pilot, lambda: len(run.state.episodes) > before + 2)
         await pilot.press("q")

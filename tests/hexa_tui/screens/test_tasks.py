@@ -188,7 +188,9 @@ async def test_playing_against_a_model_and_closing_the_task_on_leaving(walk):
 async def test_the_home_screen_starts_a_file_with_options(walk, monkeypatch):
     monkeypatch.setattr("engine.tasks.catalog.find_spec", lambda name: None)
     async with Lab().run_test(size=(160, 48), notifications=True) as pilot:
-        await until(pilot, lambda: pilot.app.screen.query("Scoreboard") and not pilot.app.workers)
+        await pilot.press("n")
+        await sees(pilot, "catapult · seed")
+        await until(pilot, lambda: not pilot.app.workers)
         await clicks(pilot, "catapult  ")
         await clicks(pilot, "textarena:ID (not installed)")
         await sees(pilot, "needs the package textarena")
