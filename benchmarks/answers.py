@@ -17,7 +17,8 @@ from engine.core.chat import Reply, Request
 from engine.core.episode import Episode
 from engine.core.task_set import Experiment
 from engine.loop.session import Session
-from engine.store.run import LOG_FILE, Run
+from engine.store.run import Run
+from engine.store.shelf import LOG_FILE
 from engine.tasks.catalog import tasks_of
 
 Texts = list[tuple[str, str]]

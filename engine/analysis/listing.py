@@ -7,17 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from time import monotonic
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from platformdirs import user_cache_path
 
 from engine.core.digests import digest
 from engine.core.errors import InputError
-from engine.core.schedule import schedule
-from engine.store.run import Run, is_locked
-from engine.store.shelf import Found, find_runs
-from skills.documents import write_whole
+from engine.store.shelf import Found, find_runs, is_locked
 from skills.errors import BankError
+
+if TYPE_CHECKING:  # The table's first rows wait for nothing that loads pydantic.
+    from engine.store.run import Run
 
 State = Literal["running", "damaged", "paused", "stopped", "unread", "done"]
 _CACHE_FORMAT = 1
@@ -119,6 +119,8 @@ class Listing:
         return listed
 
     def _figures(self, path: Path) -> Figures:
+        from engine.store.run import Run
+
         try:
             run = self._open[path] = self._open.get(path) or Run(path)
             run.catch_up()
@@ -135,6 +137,8 @@ class Listing:
         return file
 
     def _save(self, file: Path, runs: Sequence[Found]) -> None:
+        from skills.documents import write_whole
+
         known = ((key, *self._known[key]) for key in (str(run.path) for run in runs))
         self._unsaved = False
         with suppress(OSError):
@@ -142,10 +146,10 @@ class Listing:
             write_whole(file, json.dumps([row for row in known if row[2].state == "done"]))
 
 
-def _figures_of(run: Run) -> Figures:
-    # The table's first rows do not wait for these to load.
+def _figures_of(run: "Run") -> Figures:
     from engine.analysis.repeats import own_method_key, play_of
     from engine.analysis.sources import source_of
+    from engine.core.schedule import schedule
 
     source, state = source_of(run), run.state
     episodes = state.episodes.values()

@@ -12,7 +12,7 @@ from engine.analysis.sources import Source, figures, from_run
 from engine.core.errors import InputError
 from engine.core.settings import EXTERNAL, INCIDENTAL
 from engine.core.values import Data
-from engine.store.run import SETTINGS_FILE
+from engine.store.shelf import SETTINGS_FILE
 from skills.errors import BankError
 from skills.seeds import format_seeds
 

@@ -26,7 +26,8 @@ from engine.core.lineage import episodes_behind
 from engine.core.schedule import schedule
 from engine.core.settings import BUILTIN, Settings
 from engine.core.values import Data, Value
-from engine.store.run import SETTINGS_FILE, Run
+from engine.store.run import Run
+from engine.store.shelf import SETTINGS_FILE
 from skills.bank import Transfer
 from skills.files import fingerprint
 

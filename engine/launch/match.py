@@ -24,7 +24,8 @@ from engine.loop.memory import Memory, episode_start
 from engine.loop.rounds import Runner
 from engine.loop.session import Session
 from engine.loop.steering import Steering
-from engine.store.run import RUNS, SETTINGS_FILE, Run, fresh_folder
+from engine.store.run import Run, fresh_folder
+from engine.store.shelf import RUNS, SETTINGS_FILE
 from engine.tasks.catalog import tasks_of
 from skills.bank import Bank
 from skills.errors import BankError

@@ -11,7 +11,7 @@ from engine.core.chat import ToolCall
 from engine.core.episode import Episode
 from engine.core.errors import LastingFault, own_traceback
 from engine.core.generators import own_generator
-from engine.core.settings import Settings
+from engine.core.settings import BUILTIN, Settings
 from engine.core.task import Task, defines
 from engine.core.task_set import Experiment, TaskSet
 from engine.core.tools import BadCall, ToolResult, bound, refused
@@ -45,7 +45,8 @@ class Session:
         return self._task is not None
 
     async def open(self) -> None:
-        self._context, self._thread = own_generator(self.seed), OwnThread()
+        self._context = own_generator(self.seed)
+        self._thread = None if _is_quick(self.tasks, self.settings) else OwnThread()
         make = partial(self.tasks.open, self.seed)
         self._task = task = await self._run("__init__", make, if_late=_close_now)
         self._has_own_history = "history" in vars(task) or defines(type(task), "history")
@@ -136,7 +137,9 @@ class Session:
     async def _do(
         self, work: Callable[[], Any], if_late: Callable[[Any], None] | None = None
     ) -> Any:
-        assert self._thread
+        if not self._thread:
+            await asyncio.sleep(0)
+            return work()
         answer = await self._thread.run(partial(self._context.copy().run, work), if_late)
         if not inspect.iscoroutine(answer):
             return answer
@@ -186,6 +189,11 @@ def start_workers(experiment: Experiment) -> None:
 
 def _uses_workers(tasks: TaskSet, settings: Settings) -> bool:
     return tasks.task_class.stateless and tasks.uses_cores and settings.jobs > 1
+
+
+def _is_quick(tasks: TaskSet, settings: Settings) -> bool:
+    """A rollout takes milliseconds, and with no model to wait for, a thread would add a quarter."""
+    return tasks.task_class.stateless and tasks.uses_cores and settings.model == BUILTIN
 
 
 def _answer_elsewhere(tasks: TaskSet, seed: int, history: list[ToolResult], call: ToolCall) -> Any:

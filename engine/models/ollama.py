@@ -94,7 +94,8 @@ class Client(ollama.AsyncClient):
         # A proxy elsewhere cannot reach this machine's own ports.
         is_local = re.fullmatch(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1?", url.host) is not None
         timeout = httpx.Timeout(patience, connect=min(patience, 5))
-        super().__init__(timeout=timeout, trust_env=not is_local)
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+        super().__init__(timeout=timeout, limits=limits, trust_env=not is_local)
         self.address = url.netloc.decode() + url.path.rstrip("/")
         proxies = [scheme for scheme in (url.scheme, "all") if scheme in getproxies()]
         if proxies and not (is_local or proxy_bypass(url.host)):

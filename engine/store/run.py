@@ -19,17 +19,13 @@ from engine.core.task_set import Experiment, Origin, TaskSet
 from engine.core.values import Value
 from engine.store.log import EventLog
 from engine.store.recorded import recording_at
+from engine.store.shelf import LOG_FILE, RUNS, SETTINGS_FILE, is_locked
 from engine.store.state import RunState
 from skills.bank import Bank
 from skills.documents import read_text, read_toml, validated, write_toml, write_whole
 from skills.files import load_bank, save_bank
 
-RUNS = Path("runs")
-
-
 FORMAT = 2
-SETTINGS_FILE = "run.toml"
-LOG_FILE = "events.jsonl"
 PROMPTS = "prompts"
 _WEIGHT_LIBRARIES = ("torch", "transformers", "trl", "peft")
 
@@ -221,21 +217,6 @@ class Run:
             listener(event)
 
 
-def is_locked(folder: Path) -> bool:
-    """Whether a run, or a sweep, is being written."""
-    if not (folder / ".lock").exists():
-        return False
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(folder / ".lock", blocking=False):
-            return False
-    except Timeout:
-        return True
-    except OSError:  # A folder that cannot be written has no writer.
-        return False
-
-
 def open_bank(path: Path) -> Bank:
     """A bank file, or a run's latest bank."""
     return Run(path).bank() if path.is_dir() else load_bank(path)
@@ -283,12 +264,6 @@ def logged_prompts_digest(state: RunState) -> str:
     """For format 1, which stored none: the Actor's system prompt, less the settings' numbers."""
     systems = (each.start.system for each in state.episodes.values() if not each.start.imported)
     return digest(re.sub(r"[0-9.]+", "", next(systems, "")))
-
-
-def past_runs() -> list[Path]:
-    """The newest first, with those inside matches and sweeps."""
-    files = [*RUNS.glob(f"*/{SETTINGS_FILE}"), *RUNS.glob(f"*/*/{SETTINGS_FILE}")]
-    return [file.parent for file in sorted(files, key=lambda f: f.stat().st_mtime, reverse=True)]
 
 
 def fresh_folder(name: str) -> Path:

@@ -1,4 +1,7 @@
-"""A folder of runs: finding them without reading them, naming them and deleting them."""
+"""A folder of runs: finding them without reading them, naming them and deleting them.
+
+It loads nothing slow, so that the table of runs can show their names at once.
+"""
 
 import os
 import shutil
@@ -8,9 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.core.errors import InputError
-from engine.store.run import LOG_FILE, SETTINGS_FILE, is_locked
-from skills.documents import write_whole
 
+RUNS = Path("runs")
+SETTINGS_FILE = "run.toml"
+LOG_FILE = "events.jsonl"
 NAME_FILE = "name.txt"
 DEEPEST = 3
 _LONGEST_NAME = 80
@@ -42,6 +46,27 @@ def find_runs(folder: Path, depth: int = DEEPEST) -> Iterator[Found]:
                     yield from find_runs(folder / name, depth - 1)
 
 
+def is_locked(folder: Path) -> bool:
+    """Whether a run, or a sweep, is being written."""
+    if not (folder / ".lock").exists():
+        return False
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # A folder that cannot be written has no writer.
+        return False
+
+
+def past_runs() -> list[Path]:
+    """The newest first, with those inside matches and sweeps."""
+    files = [*RUNS.glob(f"*/{SETTINGS_FILE}"), *RUNS.glob(f"*/*/{SETTINGS_FILE}")]
+    return [file.parent for file in sorted(files, key=lambda f: f.stat().st_mtime, reverse=True)]
+
+
 def given_name(folder: Path) -> str:
     with suppress(OSError), (folder / NAME_FILE).open(encoding="utf-8", errors="replace") as file:
         return file.read(_LONGEST_NAME).strip()
@@ -50,6 +75,8 @@ def given_name(folder: Path) -> str:
 
 def rename(folder: Path, name: str) -> None:
     """The folder stays where it is, as sweeps, banks and writers find it by its path."""
+    from skills.documents import write_whole
+
     if len(name) > _LONGEST_NAME:
         raise InputError(f"A name may have {_LONGEST_NAME} characters, and this has {len(name)}.")
     if name == folder.name:

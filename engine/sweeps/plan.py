@@ -15,7 +15,8 @@ from engine.core.task_set import Experiment
 from engine.core.values import Data
 from engine.launch.transfer import TransferLog
 from engine.models.catalog import is_paid
-from engine.store.run import SETTINGS_FILE, Run
+from engine.store.run import Run
+from engine.store.shelf import SETTINGS_FILE
 from engine.sweeps.file import CAPS
 from skills.documents import read_toml, validated
 

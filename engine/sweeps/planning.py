@@ -22,7 +22,7 @@ from engine.launch.experiments import check_playable, check_prospects, configure
 from engine.launch.own_files import function_named
 from engine.models.catalog import check_price
 from engine.models.weights import MODEL, lineage_of
-from engine.store.run import RUNS
+from engine.store.shelf import RUNS
 from engine.sweeps.file import Entry, label, read_entries, shortened, spelled
 from engine.sweeps.plan import TRANSFERS, Plan, Planned, too_few_repeats
 from levels.errors import LevelError

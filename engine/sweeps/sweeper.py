@@ -19,7 +19,8 @@ from engine.launch.transfer import TransferJob, TransferLog
 from engine.loop.jobs import Job
 from engine.models.budget import Budget
 from engine.physics.engines import engine_named
-from engine.store.run import SETTINGS_FILE, Run
+from engine.store.run import Run
+from engine.store.shelf import SETTINGS_FILE
 from engine.sweeps.cluster import joined
 from engine.sweeps.plan import ADJUSTABLE, Plan, Planned, SweepProgress, survey
 from engine.sweeps.workers import Dispatch, local_workers

@@ -35,7 +35,7 @@ def _show_flags_bare(command: Any) -> None:
 
 COMMANDS = {
     "watch": "lab:watch",
-    "play": "lab:play",
+    "play": "play:play",
     "show": "world:show",
     "simulate": "world:simulate",
     "map": "maps:map_wins",

@@ -11,8 +11,9 @@ from typer import Argument, Context, Exit, Option, Typer
 from engine.core.errors import InputError
 from engine.physics.engines import physics_for
 from engine.physics.settings import PAPER_PHYSICS
-from hexa_tui.cli.options import AsJson, Engine, Goal, Variant
+from hexa_tui.cli.options import AsJson, Goal, Variant
 from hexa_tui.cli.output import err, out, print_json
+from hexa_tui.cli.run_options import Engine
 from hexa_tui.render.text import count
 from skills.seeds import parse_seeds
 

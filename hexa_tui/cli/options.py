@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from engine.core.settings import Settings
 from hexa_tui.render.glyphs import Glyphs
 
 LevelName = Annotated[
@@ -19,7 +18,6 @@ BankPath = Annotated[
 ]
 Seed = Annotated[int, Option(help="Which scene of the level.")]
 Variant = Annotated[int, Option(help="Another scene for the same seed. The paper ran 0.")]
-Engine = Annotated[str, Option(help=Settings.model_fields["engine"].description)]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value.")]
 GlyphsOption = Annotated[
     Glyphs,

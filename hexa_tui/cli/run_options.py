@@ -97,3 +97,6 @@ def with_settings(names: Iterable[str] = OPTIONS) -> Callable[[Command], Command
         return call
 
     return decorate
+
+
+Engine = Annotated[str, Option(help=Settings.model_fields["engine"].description)]

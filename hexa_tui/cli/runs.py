@@ -95,7 +95,8 @@ def _made_or_found(out: Path, given: dict[str, Any]) -> "Run":
     """A client starts the server with the same words each time, and must find the same run."""
     from engine.launch.experiments import configure
     from engine.launch.start import create_run
-    from engine.store.run import SETTINGS_FILE, Run
+    from engine.store.run import Run
+    from engine.store.shelf import SETTINGS_FILE
 
     experiment = configure(given | {"model": EXTERNAL})
     wanted = experiment.settings

@@ -113,7 +113,7 @@ def _progress(sweeper: "Sweeper") -> Iterator[None]:
 
 def _report(sweeper: "Sweeper", as_json: bool) -> None:
     from engine.analysis.report import build_report
-    from engine.store.run import SETTINGS_FILE
+    from engine.store.shelf import SETTINGS_FILE
     from hexa_tui.reports.files import write_report
     from hexa_tui.reports.terminal import report_view
 

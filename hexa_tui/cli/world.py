@@ -12,8 +12,9 @@ from engine.core.errors import InputError
 from engine.core.settings import Settings
 from engine.physics.engines import physics_for, why_illegal
 from engine.physics.settings import PAPER_PHYSICS, Physics, canonical
-from hexa_tui.cli.options import AsJson, Engine, GlyphsOption, Goal, LevelName, Seed, Variant
+from hexa_tui.cli.options import AsJson, GlyphsOption, Goal, LevelName, Seed, Variant
 from hexa_tui.cli.output import fitted, identity, out, print_json, title
+from hexa_tui.cli.run_options import Engine
 from hexa_tui.puzzles.picture import Picture
 from hexa_tui.render.glyphs import Glyphs
 from hexa_tui.render.text import one_line

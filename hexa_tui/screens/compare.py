@@ -18,7 +18,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from engine.analysis.report import Report, build_report
-from engine.store.run import is_locked
+from engine.store.shelf import is_locked
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.charts import Plots
 from hexa_tui.render.text import count, one_line, plain

@@ -18,7 +18,8 @@ from engine.core.settings import Settings
 from engine.core.values import Data
 from engine.launch.experiments import configure, marked_bank, prepared
 from engine.launch.own_files import function_named
-from engine.store.run import RUNS, fresh_folder, open_bank
+from engine.store.run import fresh_folder, open_bank
+from engine.store.shelf import RUNS
 from engine.sweeps.ablation import plan_ablation
 from engine.sweeps.plan import survey
 from engine.sweeps.planning import make_plan

@@ -10,7 +10,8 @@ import pytest
 from engine.api import InputError, LevelError, Placement, load_scene, simulate, why_illegal
 from engine.bridges.gym import to_action
 from engine.physics import engines
-from engine.store.run import Run, past_runs
+from engine.store.run import Run
+from engine.store.shelf import past_runs
 from engine.sweeps.cluster import build
 from engine.tasks.puzzles.puzzle_set import PuzzleSet
 from hexa_tui.app import Lab

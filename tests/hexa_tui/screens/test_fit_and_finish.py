@@ -10,7 +10,8 @@ import pytest
 import hexa_tui
 from engine.core.tools import ToolResult
 from engine.launch.match import Match, configure_match
-from engine.store.run import Run, past_runs
+from engine.store.run import Run
+from engine.store.shelf import past_runs
 from hexa_tui.app import Lab
 from hexa_tui.render.tool_results import result_view
 from hexa_tui.screens.play import PlayScreen
@@ -52,8 +53,9 @@ def test_a_crash_of_the_input_thread_exits_1():
         assert terminal.process.poll() == 1
 
 
-def test_the_first_frame_needs_nothing_slow():
-    program = "import sys, hexa_tui.cli.main, hexa_tui.app; print(*sys.modules)"
+@pytest.mark.parametrize("first", ["hexa_tui.cli.main", "hexa_tui.screens.folder"])
+def test_the_first_frame_needs_nothing_slow(first):
+    program = f"import sys, {first}, hexa_tui.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"pydantic", "typer", "numpy"} & {*loaded}
 
