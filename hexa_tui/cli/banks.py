@@ -9,7 +9,6 @@ import typer
 from typer import Argument, Option
 
 from engine.core.errors import InputError
-from hexa_tui.cli import exchange, own_agents, sweep
 from hexa_tui.cli.options import AsJson, BankPath, NewBank, RunPath
 from hexa_tui.cli.output import out, print_json, say
 from hexa_tui.cli.run_options import OF_A_MODEL, with_settings
@@ -169,10 +168,3 @@ def transfer(
 
     asyncio.run(write())
     show(out, as_json=as_json)
-
-
-app.command()(transfer)
-app.command()(own_agents.learn)
-app.command()(sweep.ablate)
-app.command("import")(exchange.import_bank)
-app.command("export")(exchange.export_bank)

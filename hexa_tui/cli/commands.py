@@ -50,7 +50,7 @@ COMMANDS = {
     "mcp": "runs:mcp",
     "doctor": "doctor:doctor",
     "levels": "level_check:app",
-    "bank": "banks:app",
+    "bank": "bank_commands:app",
 }
 
 
