@@ -20,7 +20,7 @@ Form = Literal["openai", "hf"]
 @dataclass(frozen=True)
 class Chats:
     chats: list[Data]
-    """Each has `messages`, `tools`, `level`, `seed`, `reward` and more: see docs/exchange.md."""
+    """Each has `messages`, `tools`, `level`, `seed`, `reward` and more: see docs/reference.md."""
     held_out: set[tuple[str, int]]
     """The levels and seeds that were left out because a run tests on them."""
 

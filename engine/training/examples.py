@@ -8,6 +8,7 @@ from engine.core.chat import CallAnswer, Reply, Request, ToolCall, ToolSpec, Use
 from engine.core.digests import digest
 from engine.core.errors import InputError
 from engine.core.lineage import Lineage, episodes_behind
+from engine.core.settings import BUILTIN
 from engine.core.values import Data
 from engine.formats.chats import chats_of
 from engine.store.run import Run
@@ -74,11 +75,12 @@ def _request(chat: Data) -> Request:
     messages: list[UserMessage | Reply] = []
     answers: list[CallAnswer] = []
     words = ""
+    thinks = chat["model"] != BUILTIN  # Its remarks only name skills, which the prompt now lacks.
     for message in rest:
         if message["role"] == "assistant":
             calls = tuple(ToolCall(**call["function"]) for call in message.get("tool_calls", ()))
             messages.append(UserMessage(answers=tuple(answers), text=words))
-            messages.append(Reply(text=message["content"], calls=calls))
+            messages.append(Reply(text=message["content"] if thinks else "", calls=calls))
             answers, words = [], ""
         elif message["role"] == "tool":
             answers.append(CallAnswer(call=ToolCall(name=message["name"]), text=message["content"]))

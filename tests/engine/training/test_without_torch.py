@@ -1,14 +1,18 @@
+import json
 from pathlib import Path
 
 import pytest
 
+from engine.core.chat import Reply
 from engine.core.errors import InputError
 from engine.core.lineage import Lineage
 from engine.core.schedule import schedule
 from engine.launch.experiments import configure, prepared
 from engine.models.weights import write_lineage
 from engine.sweeps.planning import make_plan
+from engine.training.examples import EXAMPLES_FILE, examples_in, wins_of
 from engine.training.start import configure_training
+from tests.support.runs import played
 
 GIVEN = {"level": "down_to_earth", "model": "hf:some/model"}
 PAPER = Path(__file__).parents[3] / "sweeps" / "paper-grpo.toml"
@@ -63,3 +67,12 @@ def test_a_sweep_refuses_a_score_on_seeds_that_will_shape_its_weights(tmp_path):
     (file := tmp_path / "sweep.toml").write_text(PAPER.read_text() + late)
     with pytest.raises(InputError, match="seeds 50 of down_to_earth shape its weights"):
         make_plan(file, tmp_path, None, {})
+
+
+def test_the_built_in_agent_s_remarks_are_not_imitated(tmp_path):
+    run = played(tmp_path / "run", seeds="6-12", turns=25)
+    wins = wins_of([run])
+    assert "skill" in str(wins[-1]["messages"][2:])
+    (run.path / EXAMPLES_FILE).write_text("\n".join(map(json.dumps, wins)))
+    replies = [m for each in examples_in(run) for m in each.messages if isinstance(m, Reply)]
+    assert replies and all(reply.calls and not reply.text for reply in replies)
