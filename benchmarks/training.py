@@ -80,8 +80,8 @@ async def hybrid(folder, model):
     await run_to_end(hexa)
     won = sum(e.outcome == "won" for e in hexa.state.episodes.values() if e.start.phase == "test")
     print(f"hexa (the built-in agent): solved {won / 200:.1%} at 50 episodes", flush=True)
-    imitation = {"algorithm": "sft", "sources": [hexa.path], "steps": 200, "learning_rate": 1e-3}
-    await trained(folder / "sft", TRAINING | imitation | {"model": model, "test_every": 200})
+    imitation = {"algorithm": "sft", "sources": [hexa.path], "steps": 600, "learning_rate": 3e-3}
+    await trained(folder / "sft", TRAINING | imitation | {"model": model, "test_every": 600})
     await trained(folder / "hybrid", GRPO | {"model": f"hf:{folder / 'sft'}"})
 
 
