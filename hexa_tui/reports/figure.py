@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from engine.core.errors import InputError
@@ -16,7 +17,7 @@ MOST_LINES, MOST_ROWS = 21, 40
 # Okabe and Ito's, which colour-blind readers can tell apart. Dashes serve a page printed in grey.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555")
 _DASHES = ("-", "--", "-.", ":")
-_LONGEST_NAME = 70
+_LONGEST_NAME, _WRAP = 70, 24
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -46,7 +47,7 @@ def figure_bytes(rows: Sequence[Plots], format: str) -> bytes:
     from matplotlib.figure import Figure
 
     heights = [
-        max(2.3, 0.9 + 0.16 * len(it.rates[:MOST_LINES])) + _legend_height(it) for it in rows
+        max(2.3, 0.9 + 0.28 * len(it.rates[:MOST_LINES])) + _legend_height(it) for it in rows
     ]
     with rc_context(_STYLE):
         figure = Figure((7.2, sum(heights)), layout="constrained")
@@ -87,7 +88,9 @@ def _draw_rates(axes: "Axes", rates: Sequence[Rate], names: Sequence[str]) -> No
         axes.plot([100 * low, 100 * high], [y, y], "|-", color="black", lw=0.9, clip_on=False)
         dots = [100 * each for each in runs] if runs[1:] else []
         axes.plot(dots, [y] * len(dots), "o", color="black", ms=2, clip_on=False)
-    axes.set_yticks(range(len(rates)), [_label(rate.name, 24) for rate in rates])
+    axes.set_yticks(
+        range(len(rates)), [fill(_label(rate.name, 2 * _WRAP), _WRAP + 4) for rate in rates]
+    )
     axes.set(xlim=(0, 100), ylim=(len(rates) - 0.3, -0.7), xlabel="% solved")
     axes.set(title="Solve rate, 95% interval", axisbelow=True)
     axes.grid(False, axis="y")
@@ -110,5 +113,6 @@ def _draw_chart(axes: "Axes", chart: Chart) -> None:
 
 
 def _label(name: str, most: int = _LONGEST_NAME) -> str:
+    """Names often differ only at their end, so the middle gives way."""
     name = one_line(name)
-    return name if len(name) <= most else f"{name[: most - 1]}…"
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
