@@ -54,7 +54,10 @@ class Lab(App[None]):
 
     def on_mount(self) -> None:
         self.push_screen(self._first(), self._go_home)
-        self.call_after_refresh(_track_pools)
+        if self._first is HomeScreen:  # It starts no pool, so its first frame need not wait.
+            self.call_after_refresh(_track_pools)
+        else:
+            _track_pools()
 
     def _go_home(self, _: None) -> None:
         self.call_later(self.push_screen, HomeScreen())

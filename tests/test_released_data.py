@@ -140,7 +140,24 @@ def test_a_cut_run_resumes_to_the_result_of_the_old_code():
     run = answer_to("resume", "cut")
     assert played(run) == [(6, True, 1), (7, True, 2), (8, True, 2), (9, True, 1)]
     assert run["finished"] and not run["curated"] and run["rollouts"] == 5
-    assert evaluated("cut", "down_to_earth")["bank"] == "e9d5e568e0f6f04e"
+    assert [
+        (it["id"], *(it["recipe"][key] for key in ("dx", "dy", "radius")), [*it["sources"]])
+        for it in answer_to("bank", "show", "cut")["skills"]
+    ] == [
+        (
+            "s1",
+            0.959,
+            -1.764,
+            1.37,
+            [
+                "down_to_earth-1",
+                "down_to_earth-6",
+                "down_to_earth-7",
+                "down_to_earth-8",
+                "down_to_earth-9",
+            ],
+        )
+    ]
 
 
 def test_a_capped_run_resumes_and_pays_only_for_the_rest(claude):

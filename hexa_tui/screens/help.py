@@ -49,7 +49,7 @@ class Help(Dialog[None]):
                 run = screen.match.you
             elif isinstance(screen, RunScreen):
                 run, keys = screen.live.run, Binding.make_bindings(RunScreen.BINDINGS)
-                steering = [k for k in keys if screen.check_action(k.action.partition("(")[0], ())]
+                steering = [k for k in keys if screen.suits(k.action.partition("(")[0])]
         has_puzzles = run is None or run.is_puzzle
         of_puzzles = {
             "The replay": self._keys([*Player.BINDINGS, *PuzzlePane.BINDINGS]),

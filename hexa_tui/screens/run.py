@@ -75,8 +75,10 @@ class RunScreen(Screen[None]):
             self.call_after_refresh(self._drive, {})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _STEERING and self.live.status == "finished":
-            return False
+        return self.suits(action) and not (action in _STEERING and self.live.status == "finished")
+
+    def suits(self, action: str) -> bool:
+        """Whether this kind of task has a use for it."""
         return self.live.run.is_puzzle or action not in _FOR_PUZZLES
 
     def action_toggle_pause(self) -> None:
@@ -213,7 +215,9 @@ class RunScreen(Screen[None]):
         return self.live.status not in ("following", "finished")
 
     def _open_episode(self) -> Episode | None:
-        for episode in (self.view.subject, self.live.latest) if self._may_steer() else ():
+        if not self._may_steer():
+            return None
+        for episode in (self.view.subject, self.live.latest):
             if isinstance(episode, Episode) and not episode.end:
                 return episode
         self.notify("No episode is being played here just now.")

@@ -62,6 +62,8 @@ def test_every_shipped_file_plans(tmp_path, file):
     words = ("sweep", file, "--out", tmp_path, "--plan")
     is_paid = "claude" in file.read_text(encoding="utf-8")
     assert ("at most $10.00" if is_paid else "Cost: none") in hexa_lab(*words).out
-    own = hexa_lab(*words, "--model", "ollama:mine", "--json").json
+    own = hexa_lab(
+        *words, "--model", "hf:mine" if "grpo" in file.stem else "ollama:mine", "--json"
+    ).json
     settings = [str(run["settings"]) for run in own["runs"]]
     assert own["ceiling_usd"] == 0 and len(set(settings)) == len(settings)

@@ -169,7 +169,9 @@ def test_ablation_flags_a_planted_harmful_recipe(trained, tmp_path):
     }
     assert worth["bad"]["turns_interval"][0] > 0
     assert [*done.json["left_out"]] == ["words"] and "reads only recipes: words" in done.err
-    assert len([*(tmp_path / "ablation").glob("*/run.toml")]) == 3
+    assert (
+        len([*(tmp_path / "ablation").glob("*/run.toml")]) == 4
+    )  # Each alone is the other left out.
     assert Run(trained.path).state.ablation.worth["bad"].verdict == "harms"
     assert hexa_lab("bank", "ablate", trained.path, "--seeds", "6-9").code == 2
 
