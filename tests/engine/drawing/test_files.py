@@ -32,6 +32,7 @@ SIMULATE = ["simulate", "down_to_earth", "--seed", "1", "--at", "4.4", "4.4", "0
 )
 def test_a_full_disk_leaves_no_file_to_block_the_retry(tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # It would be cut short, and kept.
     done = subprocess.run(
         [PROGRAM, *words],
         capture_output=True,

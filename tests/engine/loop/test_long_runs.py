@@ -129,7 +129,8 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
     assert bank_files(killed) == bank_files(whole.path)
 
 
-def test_a_full_disk_stops_a_run_with_a_message_and_it_resumes(tmp_path):
+def test_a_full_disk_stops_a_run_with_a_message_and_it_resumes(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # It would be cut short, and kept.
     words = ["run", "cliffhanger", "--seeds", "6-11", "--json", "--out"]
     whole = hexa_lab(*words, tmp_path / "whole").json
 

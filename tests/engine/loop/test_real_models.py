@@ -13,8 +13,8 @@ from tests.support.runs import played
 
 def test_hexa_on_ollama(ollama, tmp_path):
     model = f"ollama:{ollama.plain}"
-    run = played(tmp_path / "run", model=model, seeds="6", turns=1, reply_tokens=300)
-    summary = summarise(run)
+    short = {"seeds": "6", "turns": 1, "reply_tokens": 300, "mistakes": False}
+    summary = summarise(run := played(tmp_path / "run", model=model, **short))
     assert (summary.finished, summary.episodes, summary.errors) == (True, 1, 0)
     assert (summary.failed_passes, summary.cost_usd) == (0, 0) and summary.output_tokens > 0
     for episode in run.state.episodes.values():

@@ -116,7 +116,7 @@ async def test_a_match_begins_with_the_goal_and_teaching_gives_a_skill_or_a_reas
     given = {"level": "catapult", "seeds": 45, "turns": 2}
     if with_bank:
         options = {"level": "catapult", "warmup": "1-5", "seeds": "6-17", "turns": 25}
-        options |= {"top_skills": 1}
+        options |= {"top_skills": 1, "round_size": 3}
         given |= {"top_skills": 1}
         given["bank"] = str((await finished(Path("trained"), **options)).path)
     match = await Match.create(configure_match(given))

@@ -103,19 +103,22 @@ def test_a_study_ends_with_the_lab():
 
 @awaited
 async def test_a_run_that_is_left_goes_on_and_quitting_names_it():
-    run = await fresh(Path("runs/long"), level="catapult", seeds="6-9000")
-    async with watching(run) as pilot:
-        await sees(pilot, "FLAT OUT")
+    run = await fresh(Path("runs/long"), level="catapult")
+    async with watching(run, paused=True) as pilot:
+        steering = pilot.app.screen.steering
         await pilot.press("escape")
         await sees(pilot, "Set up an experiment")
-        before = len(run.state.episodes)
-        await until(pilot, lambda: len(run.state.episodes) > before + 2)
+        steering.step()
+        await until(pilot, lambda: any(each.results for each in run.state.episodes.values()))
         await pilot.press("q")
-        await sees(pilot, "running: the run runs/long")
+        await sees(pilot, "the run runs/long")
         await pilot.press("escape", "J", "enter")
         await sees(pilot, "Actor · seed")
         await pilot.press("C")
         await sees(pilot, "hexa-lab run catapult")
+        await pilot.press("escape", "escape")
+        steering.go_on()
+        await sees(pilot, "runs/long has finished")
 
 
 @awaited
