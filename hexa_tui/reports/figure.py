@@ -18,6 +18,7 @@ MOST_LINES, MOST_ROWS = 21, 40
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555")
 _DASHES = ("-", "--", "-.", ":")
 _LONGEST_NAME, _WRAP = 70, 24
+_WIDTH, _ABOVE = 7.2, 0.5
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -46,14 +47,13 @@ def figure_bytes(rows: Sequence[Plots], format: str) -> bytes:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    heights = [
-        max(2.3, 0.9 + 0.28 * len(it.rates[:MOST_LINES])) + _legend_height(it) for it in rows
-    ]
+    # Margins are set in inches: Matplotlib's own layout gives up on rows of unlike heights.
+    heights = [_ABOVE + _panel_height(it) + _below(it) for it in rows]
     with rc_context(_STYLE):
-        figure = Figure((7.2, sum(heights)), layout="constrained")
+        figure = Figure((_WIDTH, sum(heights)))
         parts = figure.subfigures(len(rows), squeeze=False, height_ratios=heights)
-        for part, plots in zip(parts.flat, rows, strict=True):
-            _draw_row(part, plots)
+        for row, plots, height in zip(parts.flat, rows, heights, strict=True):
+            _draw_row(row, plots, height)
         figure.savefig(file := BytesIO(), format=format, metadata=_UNDATED.get(format))
     return file.getvalue()
 
@@ -62,23 +62,35 @@ def _columns(plots: Plots) -> int:
     return max(min(100 // (max(map(len, plots.names)) + 8), len(plots.names)), 1)
 
 
-def _legend_height(plots: Plots) -> float:
-    return 0.17 * -(-len(plots.names[:MOST_LINES]) // _columns(plots))
+def _panel_height(plots: Plots) -> float:
+    return max(1.3, 0.28 * len(plots.rates[:MOST_LINES]))
 
 
-def _draw_row(row: "SubFigure", plots: Plots) -> None:
-    names = plots.names[:MOST_LINES]
+def _below(plots: Plots) -> float:
+    """Room for an axis and the legend."""
+    return 0.62 + 0.165 * -(-len(plots.names[:MOST_LINES]) // _columns(plots))
+
+
+def _draw_row(row: "SubFigure", plots: Plots, height: float) -> None:
+    names, rates = plots.names[:MOST_LINES], plots.rates[:MOST_LINES]
     left_out = f" (the first {MOST_LINES} of {len(plots.names)})" * (names != plots.names)
-    row.suptitle(_label(plots.caption) + left_out, fontweight="bold", fontsize=9)
-    panels = [*row.subplots(1, len(plots.charts) + bool(plots.rates), squeeze=False).flat]
-    if plots.rates:
-        _draw_rates(panels.pop(0), plots.rates[:MOST_LINES], names)
+    row.suptitle(_label(plots.caption) + left_out, y=1 - 0.06 / height, weight="bold", size=9)
+    widest = max((len(line) for it in rates for line in _wrapped(it.name).split("\n")), default=0)
+    margins = {
+        "left": max(0.55, 0.2 + 0.066 * widest) / _WIDTH,
+        "right": 0.98,
+        "top": 1 - _ABOVE / height,
+        "bottom": _below(plots) / height,
+        "wspace": 0.45,
+    }
+    count = len(plots.charts) + bool(rates)
+    panels = [*row.subplots(1, count, squeeze=False, gridspec_kw=margins).flat]
+    if rates:
+        _draw_rates(panels.pop(0), rates, names)
     for axes, chart in zip(panels, plots.charts, strict=True):
         _draw_chart(axes, chart)
     labels = [*map(_label, names)]
-    row.legend(
-        panels[0].lines, labels, loc="outside lower center", ncols=_columns(plots), frameon=False
-    )
+    row.legend(panels[0].lines, labels, loc="lower center", ncols=_columns(plots), frameon=False)
 
 
 def _draw_rates(axes: "Axes", rates: Sequence[Rate], names: Sequence[str]) -> None:
@@ -88,9 +100,7 @@ def _draw_rates(axes: "Axes", rates: Sequence[Rate], names: Sequence[str]) -> No
         axes.plot([100 * low, 100 * high], [y, y], "|-", color="black", lw=0.9, clip_on=False)
         dots = [100 * each for each in runs] if runs[1:] else []
         axes.plot(dots, [y] * len(dots), "o", color="black", ms=2, clip_on=False)
-    axes.set_yticks(
-        range(len(rates)), [fill(_label(rate.name, 2 * _WRAP), _WRAP + 4) for rate in rates]
-    )
+    axes.set_yticks(range(len(rates)), [_wrapped(rate.name) for rate in rates])
     axes.set(xlim=(0, 100), ylim=(len(rates) - 0.3, -0.7), xlabel="% solved")
     axes.set(title="Solve rate, 95% interval", axisbelow=True)
     axes.grid(False, axis="y")
@@ -110,6 +120,10 @@ def _draw_chart(axes: "Axes", chart: Chart) -> None:
         )
     axes.set(title=chart.title, xlabel=f"{chart.across}s", ylabel="% solved", ylim=(0, 100))
     axes.locator_params("x", integer=True, nbins=5)
+
+
+def _wrapped(name: str) -> str:
+    return fill(_label(name, 2 * _WRAP), _WRAP + 4)
 
 
 def _label(name: str, most: int = _LONGEST_NAME) -> str:

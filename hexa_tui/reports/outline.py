@@ -74,7 +74,7 @@ def _methods(report: Report) -> Section:
         notes.append(f"From one given bank, and true of that bank only: {', '.join(single)}.")
     for same, keys in words.lookalikes(report.methods):
         notes.append(f"{words.listing([each.id for each in same])} differ in {', '.join(keys)}.")
-    if len(physics := {each.settings["physics"] for each in report.methods}) > 1:
+    if len(physics := {each.settings["physics"] for each in report.methods} - {None}) > 1:
         for version in sorted(physics):
             ids = [each.id for each in report.methods if each.settings["physics"] == version]
             notes.append(f"Under physics version {version}: {', '.join(ids)}.")

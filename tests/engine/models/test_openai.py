@@ -300,7 +300,7 @@ WHOLE = delta(
 ) | {"usage": USAGE | {"cost": 0.1, "prompt_tokens_details": {"cached_tokens": 1}}}
 
 
-@settings(max_examples=50, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=50, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(spoiled(WHOLE), max_size=2), spoiled({"data": [{"id": "m", **ROUTER}]}))
 @example([delta("stop", content="\ud800")], {})
 @example([delta("stop", **calling("\ud800", "{}", id="\ud800")[0])], {})

@@ -4,7 +4,11 @@ import pytest
 
 from engine.analysis.report import build_report
 from engine.analysis.seeds import shared_seeds
+from engine.store.recorded import FOLDER
+from hexa_tui.render.charts import Chart, Line, Plots, Rate
 from hexa_tui.reports.answer import answers, differences
+from hexa_tui.reports.figure import figure_bytes
+from tests.support.command import hexa_lab
 
 
 def report_on(folder, **turns):
@@ -55,3 +59,20 @@ def test_seeds_come_in_the_order_of_their_gain(tmp_path):
         (1, 0, 0),
         (2, -1, 22),
     ]
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "tex", "html"])
+def test_puzzles_and_other_tasks_share_a_report(format):
+    done = hexa_lab("report", FOLDER, "--format", format)
+    said = " ".join(done.out.split())
+    assert done.code == 0 and "synthesis-with-bank beats synthesis-no-bank" in said
+    assert "With a Claude model." in said and "physics version" not in said
+
+
+def test_a_figure_says_what_it_leaves_out():
+    def plots(count):
+        lines = [Line(f"{'a long name ' * 5}{n}", [0.1, 0.5]) for n in range(count)]
+        rates = [Rate(line.name, 0.5, (0.2, 0.8), [0.5]) for line in lines]
+        return Plots("level", "caption", [Chart("One", "turn", lines)] * 2, rates)
+
+    assert b"(the first 21 of 25)" in figure_bytes([plots(25), plots(1), plots(2)], "svg")
