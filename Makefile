@@ -8,8 +8,9 @@ unexport PYTHONDONTWRITEBYTECODE
 lab: .venv/.installed
 	$(BIN)/hexa-lab
 
+# One more worker than two cores, as many tests wait for a screen or a server.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 # Every method on a real Ollama. It takes too long for CI.
 test-models: .venv/.installed-dev

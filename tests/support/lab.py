@@ -23,7 +23,7 @@ def awaited(test):
 
 
 async def until(pilot, condition):
-    async with asyncio.timeout(40):
+    async with asyncio.timeout(90):
         while not condition():
             await asyncio.sleep(0.02)
     await pilot.pause()
