@@ -1,7 +1,6 @@
 """A folder of runs on a screen of its own, with the command that is writing it, if that is ours."""
 
 import asyncio
-from importlib import import_module
 from pathlib import Path
 
 from textual import work
@@ -13,6 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from hexa_tui.render.text import count, one_line, plain
+from hexa_tui.screens.loading import loaded
 from hexa_tui.screens.run_table import RunTable
 from hexa_tui.screens.underway import Job
 from hexa_tui.widgets.dialogs import Confirm
@@ -105,6 +105,6 @@ class FolderScreen(Screen[None]):
 
     @work(group="opening", exclusive=True)
     async def action_skills(self) -> None:
-        starting = await asyncio.to_thread(import_module, "hexa_tui.screens.starting")
+        starting = await loaded("starting")
         assert self.job
         await starting.open_run(self.app, self.job.ablated, pane="skills")

@@ -1,9 +1,5 @@
 """The first screen: a menu, which needs nothing of the engine and so is there at once."""
 
-import asyncio
-from importlib import import_module
-from types import ModuleType
-
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,6 +7,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
+from hexa_tui.screens.loading import loaded
 from hexa_tui.widgets.key_bar import KeyBar
 
 TAB_KEYS = [
@@ -38,10 +35,6 @@ _NOTES = {
 }
 
 
-async def _loaded(screen: str) -> ModuleType:
-    return await asyncio.to_thread(import_module, f"hexa_tui.screens.{screen}")
-
-
 class HomeScreen(Screen[None]):
     BINDINGS = list[BindingType](TAB_KEYS)
 
@@ -63,7 +56,7 @@ class HomeScreen(Screen[None]):
     @work
     async def _prepare(self) -> None:
         """While the person reads the menu."""
-        await _loaded("tabs")
+        await loaded("tabs")
 
     async def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
         if message.option_index:
@@ -73,10 +66,10 @@ class HomeScreen(Screen[None]):
 
     @work(group="starting")
     async def _start(self) -> None:
-        await (await _loaded("starting")).begin_run(self.app, {"level": "catapult"})
+        await (await loaded("starting")).begin_run(self.app, {"level": "catapult"})
 
     @work(group="opening", exclusive=True)
     async def action_tab(self, name: str) -> None:
-        tabs = await _loaded("tabs")
+        tabs = await loaded("tabs")
         if self.is_active:
             self.app.push_screen(tabs.TabsScreen(name))

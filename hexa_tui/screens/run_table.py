@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from engine.analysis.listing import Listed, Listing
 from engine.store.shelf import RUNS, check_at_rest, delete_runs, rename
 from hexa_tui.render.run_tree import ORDERS, Node, View, tree_of
 from hexa_tui.render.text import count, one_line
+from hexa_tui.screens.loading import loaded
 from hexa_tui.screens.underway import told, underway
 from hexa_tui.widgets.dialogs import Ask, Confirm
 from hexa_tui.widgets.run_rows import RunRows, cost_text
@@ -169,9 +169,7 @@ class RunTable(Vertical):
 
     @work(group="starting", exclusive=True)
     async def _start(self, module: str, name: str, *arguments: Any) -> None:
-        """The rest of the lab takes a second to load, which no key should wait for."""
-        loaded = await asyncio.to_thread(import_module, f"hexa_tui.screens.{module}")
-        await getattr(loaded, name)(self.app, *arguments)
+        await getattr(await loaded(module), name)(self.app, *arguments)
 
     def action_mark(self) -> None:
         if row := self.list.row:

@@ -3,7 +3,6 @@
 import asyncio
 import shlex
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from engine.core.settings import BUILTIN, EXTERNAL, PERSON, Settings, usual
 from engine.models.catalog import OFFERS, served_models
 from hexa_tui.expected import EXPECTED
 from hexa_tui.render.text import one_line, plain
+from hexa_tui.screens.loading import loaded
 from hexa_tui.widgets.key_bar import KeyBar
 from hexa_tui.widgets.setting_fields import help_of, label_of
 from levels.catalog import LEVELS
@@ -62,7 +62,6 @@ _UNSET = {
     "transfer": {"model": "a language model"},
     "train": {"model": "hf:NAME or hf:FOLDER", "evolver": "none"},
 }
-_STUDIES = "hexa_tui.screens.studies"
 
 
 class LastWord(Suggester):
@@ -117,7 +116,7 @@ class StudyForm(Horizontal):
 
     @work(group="looking", exclusive=True)
     async def _look_up(self) -> None:
-        shelves = await asyncio.to_thread(import_module, "hexa_tui.screens.shelves")
+        shelves = await loaded("shelves")
         self._choices["bank"][:] = await asyncio.to_thread(shelves.past_banks)
         self._choices["model"][:] = {BUILTIN: "", **OFFERS, **await served_models()}
 
@@ -152,7 +151,7 @@ class StudyForm(Horizontal):
 
     @work(group="study")
     async def _begin(self) -> None:
-        studies = await asyncio.to_thread(import_module, _STUDIES)
+        studies = await loaded("studies")
         begun = await studies.begin_study(self.app, self._kind, {**self._answers[self._kind]})
         if begun and isinstance(self.screen, StudyScreen):
             self.screen.is_spent = True
@@ -160,7 +159,7 @@ class StudyForm(Horizontal):
     @work(group="plan", exclusive=True)
     async def _preview(self) -> None:
         await asyncio.sleep(0.2)  # What is still being typed is not tried.
-        studies = await asyncio.to_thread(import_module, _STUDIES)
+        studies = await loaded("studies")
         try:
             answers = {**self._answers[self._kind]}
             study = await asyncio.to_thread(studies.study_of, self._kind, answers)
