@@ -10,7 +10,7 @@ from engine.analysis.report import Report
 from engine.analysis.statistics import ALPHA
 from hexa_tui.render.text import count
 from hexa_tui.reports import words
-from hexa_tui.reports.entrants import Entrant, entrants
+from hexa_tui.reports.entrants import Entrant, Entrants
 
 _MOST_NAMED = 3
 
@@ -54,9 +54,8 @@ class Difference:
         return f"{claim}: {self.points}, {_p(pair.p_holm)}; {self.turns}, {_p(pair.turns_p_holm)}."
 
 
-def differences(report: Report) -> list[Difference]:
+def differences(report: Report, known: Entrants) -> list[Difference]:
     """Between methods where a level has repeats enough, or else between runs. Clear ones first."""
-    known = entrants(report)
     tested = {each.level for each in report.method_comparisons}
     found = [_oriented(known[it.a], known[it.b], it) for it in report.method_comparisons]
     alone = {(it.runs[0].run, it.part): it for it in known.values() if not it.runs[1:]}
@@ -74,13 +73,13 @@ def differences(report: Report) -> list[Difference]:
     )
 
 
-def answers(report: Report, found: Sequence[Difference]) -> dict[str | None, str]:
+def answers(known: Entrants, found: Sequence[Difference]) -> dict[str | None, str]:
     """For each level."""
     pairs = defaultdict[str | None, list[Difference]](list)
     sides = defaultdict[str | None, list[Entrant]](list)
     for each in found:
         pairs[each.contrast.level].append(each)
-    for side in entrants(report).values():
+    for side in known.values():
         sides[side.scores.level].append(side)
     return {level: " ".join(_answer(pairs[level], sides[level])) for level in sides}
 

@@ -9,21 +9,21 @@ from engine.analysis.curves import WINDOW
 from engine.analysis.efficiency import Efficiency
 from engine.analysis.report import Report
 from hexa_tui.render.charts import Chart, Line, Plots, Rate
-from hexa_tui.reports.entrants import Entrant, entrants
+from hexa_tui.reports.entrants import Entrant, Entrants
 from hexa_tui.reports.words import Section
 
 
-def plots_of(report: Report) -> list[Plots]:
-    return [section.plots for section in plot_sections(report) if section.plots]
+def plots_of(report: Report, known: Entrants) -> list[Plots]:
+    return [section.plots for section in plot_sections(report, known) if section.plots]
 
 
-def plot_sections(report: Report) -> list[Section]:
-    return [*_efficiency(report.efficiency), *_curves(report)]
+def plot_sections(report: Report, known: Entrants) -> list[Section]:
+    return [*_efficiency(report.efficiency), *_curves(known)]
 
 
-def _curves(report: Report) -> Iterator[Section]:
+def _curves(known: Entrants) -> Iterator[Section]:
     levels = defaultdict[str | None, list[Entrant]](list)
-    for each in entrants(report).values():
+    for each in known.values():
         levels[each.scores.scenes_from].append(each)
     for on_level in levels.values():
         if not (drawn := [each for each in on_level if each.scores.learning_curve]):

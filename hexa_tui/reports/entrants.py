@@ -51,7 +51,10 @@ class Entrant:
         return _JOINT.join(filter(None, [self.scores.level, self.common]))
 
 
-def entrants(report: Report) -> dict[str, Entrant]:
+Entrants = dict[str, Entrant]
+
+
+def entrants(report: Report) -> Entrants:
     """By a method's id or a run's name. Unfinished runs and copies are among them only if few."""
     runs = {run.run: run for run in report.compared}
     names, short = words.method_names(report.methods), words.short_names(report.compared)

@@ -11,6 +11,7 @@ from engine.core.errors import InputError
 from hexa_tui.render.csv_text import as_csv
 from hexa_tui.render.text import one_line
 from hexa_tui.reports.curves import plots_of
+from hexa_tui.reports.entrants import entrants
 from hexa_tui.reports.figure import figure_bytes
 from hexa_tui.reports.latex import report_tex
 from hexa_tui.reports.outline import outline
@@ -41,7 +42,7 @@ def report_text(report: Report, format: str) -> str:
 
 def report_bytes(report: Report, format: str) -> bytes:
     if format in FIGURES.values():
-        return figure_bytes(plots_of(report), format)
+        return figure_bytes(plots_of(report, entrants(report)), format)
     return report_text(report, format).encode()
 
 

@@ -16,6 +16,7 @@ from hexa_tui.render.text import count
 from hexa_tui.reports import words
 from hexa_tui.reports.answer import answers, differences
 from hexa_tui.reports.curves import plot_sections
+from hexa_tui.reports.entrants import entrants
 from hexa_tui.reports.pairs import method_pairs, run_pairs
 from hexa_tui.reports.words import MOST_ROWS, ON_TEST, UNKNOWN, Section, span, turns_text
 
@@ -28,16 +29,17 @@ def outline(report: Report) -> list[Section]:
         f"{each.text}: {words.listing([names[run] for run in each.runs])}."
         for each in report.caveats
     ]
-    found = differences(report)
+    known = entrants(report)
+    found = differences(report, known)
     sections = [
-        Section("In short", notes=[*answers(report, found).values()] if found else ()),
+        Section("In short", notes=[*answers(known, found).values()] if found else ()),
         *([_methods(report)] if len(report.runs) > 1 and report.methods else []),
         *_runs(report, names),
         _shifts(report, names),
         Section("Read with care", notes=caveats),
         *method_pairs(report),
         *run_pairs(report, names),
-        *plot_sections(report),
+        *plot_sections(report, known),
     ]
     return [each for each in sections if each.table[1:] or each.notes or each.plots]
 

@@ -169,9 +169,10 @@ def _read(
     paths: Sequence[Path],
 ) -> tuple[Report, list[Difference], dict[str | None, str], list[Entrant], list[Plots]]:
     report = build_report(paths)
-    found = differences(report)
-    sides = sorted(entrants(report).values(), key=lambda it: (-it.mean, it.turns))
-    return report, found, answers(report, found), sides, plots_of(report)
+    known = entrants(report)
+    found = differences(report, known)
+    sides = sorted(known.values(), key=lambda it: (-it.mean, it.turns))
+    return report, found, answers(known, found), sides, plots_of(report, known)
 
 
 def _methods(sides: Sequence[Entrant]) -> Table:

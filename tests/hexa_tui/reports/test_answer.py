@@ -7,6 +7,7 @@ from engine.analysis.seeds import shared_seeds
 from engine.store.recorded import FOLDER
 from hexa_tui.render.charts import Chart, Line, Plots, Rate
 from hexa_tui.reports.answer import answers, differences
+from hexa_tui.reports.entrants import entrants
 from hexa_tui.reports.figure import figure_bytes
 from tests.support.command import hexa_lab
 
@@ -36,7 +37,8 @@ def report_on(folder, **turns):
 )
 def test_the_answer_claims_what_the_tests_show(tmp_path, turns, said):
     report = report_on(tmp_path, **turns)
-    [answer] = answers(report, differences(report)).values()
+    known = entrants(report)
+    [answer] = answers(known, differences(report, known)).values()
     assert answer.startswith(said)
     assert ("3 finished runs" in answer) == (len(turns) > 1)
 
@@ -44,8 +46,9 @@ def test_the_answer_claims_what_the_tests_show(tmp_path, turns, said):
 def test_an_interval_turns_round_with_its_difference(tmp_path):
     wins, losses = [3] * 15 + [0] * 5, [0] * 20
     [one], [other] = (
-        differences(report_on(tmp_path, **turns))
+        differences(report, entrants(report))
         for turns in ({"a": wins, "b": losses}, {"b": losses, "a": wins})
+        for report in [report_on(tmp_path, **turns)]
     )
     assert one.sentence == other.sentence and one.turns.startswith("-16.5 turns (-21.1 to -11.9)")
 
